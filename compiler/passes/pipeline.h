@@ -1,0 +1,31 @@
+#ifndef KILN_COMPILER_PASSES_PIPELINE_H_
+#define KILN_COMPILER_PASSES_PIPELINE_H_
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "compiler/graph/graph.h"
+#include "compiler/target/target.h"
+
+namespace kiln {
+
+struct PassOptions {
+  // Names of passes to leave out. The graph compiles without any of them.
+  std::vector<std::string> disabled;
+  // Verifies the graph after each pass, and blames the pass for a fault.
+  bool verify = false;
+  std::function<void(std::string_view pass, const Graph&)> after_pass;
+};
+
+std::vector<std::string_view> PassNames();
+
+// Rewrites an imported graph into one that runs fast on the target.
+absl::Status Optimize(Graph& graph, const Target& target,
+                      const PassOptions& options = {});
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_PASSES_PIPELINE_H_
