@@ -1,0 +1,73 @@
+#ifndef KILN_COMPILER_PIPELINE_COMPILE_H_
+#define KILN_COMPILER_PIPELINE_COMPILE_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/driver/abi.h"
+#include "compiler/graph/graph.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/plan/weights.h"
+#include "compiler/target/target.h"
+
+namespace kiln {
+
+// An output that the caller may give the same buffer as an input. Both are
+// names of ports that are plain tensors.
+struct StatePair {
+  std::string input;
+  std::string output;
+};
+
+struct CompileOptions {
+  std::string name = "model";  // a legal C identifier
+  PassOptions passes;
+  std::vector<StatePair> state;
+  // Calls the hooks of kiln_options around each kernel, and fills Abi::sites.
+  bool instrument = false;
+  // For WebAssembly: whether to add a variant for relaxed SIMD.
+  bool relaxed_simd = true;
+  // Told of each stage as it starts.
+  std::function<void(std::string_view stage)> progress;
+  // Given the loop IR of each variant as text.
+  std::function<void(std::string_view text)> dump_loops;
+};
+
+// Sizes are those for `symbol_values`.
+struct Statistics {
+  std::vector<int64_t> symbol_values;  // a typical size for each input symbol
+  // The peak of live bytes among the imported graph's intermediate values.
+  int64_t imported_peak_bytes = 0;
+  int64_t activation_bytes = 0;  // in the workspace
+  int64_t scratch_bytes = 0;     // for each thread
+  int64_t operations = 0;        // counting each loop body once
+  int64_t kernel_calls = 0;
+  int64_t distinct_kernels = 0;
+};
+
+// The code for one instruction set.
+struct Variant {
+  Target target;
+  std::string object;  // relocatable, also for WebAssembly
+};
+
+struct Bundle {
+  Abi abi;
+  // One; or for WebAssembly SIMD128 and then relaxed SIMD, which is left out
+  // where its code would be the same.
+  std::vector<Variant> variants;
+  Weights weights;
+  Statistics statistics;
+};
+
+// Optimises an imported graph, plans its memory and generates its code.
+absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
+                               const CompileOptions& options);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_PIPELINE_COMPILE_H_

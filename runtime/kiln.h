@@ -1,0 +1,129 @@
+/* What every Kiln bundle shares. Each bundle's header holds a copy. */
+#ifndef KILN_RUNTIME_KILN_H_
+#define KILN_RUNTIME_KILN_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-*) */
+
+typedef int kiln_status;
+enum {
+  KILN_OK = 0,
+  /* A null or misaligned pointer, or a model that was not initialised. */
+  KILN_INVALID_ARGUMENT = 1,
+  /* Not a weights file, or not all of one. */
+  KILN_INVALID_WEIGHTS = 2,
+  /* The weights of another build. */
+  KILN_FOREIGN_WEIGHTS = 3,
+  /* This CPU lacks instructions that the bundle was compiled for. */
+  KILN_UNSUPPORTED_CPU = 4,
+  /* A dimension is outside its bounds, or makes a size negative or too large.
+   */
+  KILN_INVALID_SIZE = 5,
+  /* The inputs break a rule of an operator, such as an index's range. */
+  KILN_INVALID_INPUT = 6,
+  /* The allocator failed, or there is none. */
+  KILN_OUT_OF_MEMORY = 7,
+  /* An operator of the caller's is missing or failed. */
+  KILN_OPERATOR_FAILED = 8
+};
+
+typedef struct kiln_error {
+  /* UTF-8 that names the node. It lives as long as the bundle's code. */
+  const char* message;
+  kiln_status status;
+} kiln_error;
+
+/* An element of a string tensor: NUL-terminated UTF-8. It takes eight bytes on
+ * every target. */
+typedef union kiln_string {
+  const char* text;
+  uint64_t bits;
+} kiln_string;
+
+/* A pointer that takes eight bytes on every target. */
+typedef union kiln_slot {
+  void* pointer;
+  union kiln_slot* slots;
+  const int64_t* integers;
+  void* (*allocate)(void* context, size_t size);
+  uint64_t bits;
+} kiln_slot;
+
+/* The arguments of an operator that is written in C. */
+typedef struct kiln_call {
+  kiln_slot inputs;   /* inputs.slots[i].pointer is a dense tensor */
+  kiln_slot outputs;  /* likewise, to be filled */
+  kiln_slot integers; /* integers.integers[i]: sizes and attributes */
+  int64_t input_count;
+  int64_t output_count;
+  int64_t integer_count;
+  /* allocator.allocate(allocator_context.pointer, size) gives memory that is
+   * aligned to 8 and lives until the run ends, or null. */
+  kiln_slot allocator;
+  kiln_slot allocator_context;
+} kiln_call;
+
+/* An operator that the model uses and the caller supplies. */
+typedef struct kiln_operator {
+  const char* name;
+  int (*run)(void* user, const kiln_call* call); /* 0 is success */
+  void* user;
+} kiln_operator;
+
+/* Does items [begin, end). Calls that overlap in time must have different
+ * workers, each less than kiln_options.threads. */
+typedef void (*kiln_task)(void* context, size_t begin, size_t end,
+                          size_t worker);
+
+/* Zero it, set `size`, and then set what you need. */
+typedef struct kiln_options {
+  size_t size;       /* sizeof(kiln_options) */
+  kiln_error* error; /* filled when a run fails */
+
+  /* For sizes that depend on data. Both or neither; the default is malloc and
+   * free where the target has an operating system. */
+  void* (*allocate)(void* user, size_t size);
+  void (*release)(void* user, void* memory);
+  void* allocator_user;
+
+  /* Must cover [0, count) with calls of `task`, and return when all have. The
+   * workspace must have been sized for `threads`. */
+  void (*parallel_for)(void* user, kiln_task task, void* context, size_t count);
+  void* parallel_user;
+  size_t threads;
+
+  const kiln_operator* operators;
+  size_t operator_count;
+
+  /* Called around each kernel of a bundle that was compiled for profiling. */
+  void (*before_kernel)(void* user, size_t site);
+  void (*after_kernel)(void* user, size_t site, double operations);
+  void* kernel_user;
+
+  /* If not 0, a run refuses to start when it needs a larger workspace. */
+  size_t workspace_size;
+
+  uint64_t seed; /* of random operators that have none of their own */
+} kiln_options;
+
+/* The optional pool on POSIX threads, in kiln_thread_pool.o. `threads` counts
+ * the calling thread. Runs that share a pool take turns at it. */
+typedef struct kiln_thread_pool kiln_thread_pool;
+kiln_thread_pool* kiln_thread_pool_create(size_t threads); /* null on failure */
+void kiln_thread_pool_destroy(kiln_thread_pool* pool);
+/* Sets the options' parallel_for, parallel_user and threads. */
+void kiln_thread_pool_attach(kiln_thread_pool* pool, kiln_options* options);
+
+/* NOLINTEND(modernize-*,readability-identifier-naming,performance-*) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KILN_RUNTIME_KILN_H_ */
