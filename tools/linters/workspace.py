@@ -1,0 +1,48 @@
+"""The source tree and the pinned programs that lint it."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@functools.cache
+def installed(part: str) -> Path:
+    """The directory of a part of the toolchain, which is installed if need be."""
+    return Path(subprocess.check_output([ROOT / "tools/install", part], text=True).strip())
+
+
+def cache_directory(linter: str) -> Path:
+    directory = installed("sdk").parent / "lint-cache" / linter
+    directory.mkdir(parents=True, exist_ok=True)
+    return directory
+
+
+def source_files() -> list[Path]:
+    """Every file that git tracks or would add, relative to the root."""
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
+    )
+    return sorted({Path(name) for name in listing.split("\0") if (ROOT / name).is_file()})
+
+
+def run(*command: str | Path) -> bool:
+    """Runs a program in the root, and prints its output in one piece if it fails."""
+    path = os.pathsep.join([str(installed("sdk") / "bin"), os.environ["PATH"]])
+    result = subprocess.run(
+        command,
+        cwd=ROOT,
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    if result.returncode != 0:
+        sys.stdout.write(result.stdout)
+        sys.stdout.flush()
+    return result.returncode == 0
