@@ -15,6 +15,17 @@ namespace {
 std::vector<absl::Span<const Operator>> Families() {
   return {
       // In alphabetical order.
+      ActivationOperators(),
+      CastOperators(),
+      ConvOperators(),
+      DropoutOperators(),
+      ElementwiseOperators(),
+      NormalizationOperators(),
+      PoolingOperators(),
+      ProductOperators(),
+      RecurrentOperators(),
+      ReductionOperators(),
+      SoftmaxOperators(),
   };
 }
 

@@ -15,6 +15,28 @@ const std::vector<Operator>& AllOperators();
 const Operator* FindOperator(std::string_view domain, std::string_view name);
 
 // One family per file, each listed in operators.cc.
+absl::Span<const Operator> ActivationOperators();
+absl::Span<const Operator> AttentionOperators();
+absl::Span<const Operator> BlockQuantizedOperators();
+absl::Span<const Operator> CastOperators();
+absl::Span<const Operator> ConvOperators();
+absl::Span<const Operator> ConvTransposeOperators();
+absl::Span<const Operator> DropoutOperators();
+absl::Span<const Operator> EinsumOperators();
+absl::Span<const Operator> ElementwiseOperators();
+absl::Span<const Operator> LinearAttentionOperators();
+absl::Span<const Operator> MicrosoftAttentionOperators();
+absl::Span<const Operator> MicrosoftQuantizedOperators();
+absl::Span<const Operator> NormalizationOperators();
+absl::Span<const Operator> PoolingOperators();
+absl::Span<const Operator> ProductOperators();
+absl::Span<const Operator> QuantizationOperators();
+absl::Span<const Operator> RecurrentOperators();
+absl::Span<const Operator> ReductionOperators();
+absl::Span<const Operator> ResizeOperators();
+absl::Span<const Operator> RotaryOperators();
+absl::Span<const Operator> SamplingOperators();
+absl::Span<const Operator> SoftmaxOperators();
 
 }  // namespace kiln::importer
 

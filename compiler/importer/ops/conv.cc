@@ -1,0 +1,119 @@
+#include "compiler/importer/ops/conv.h"
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/activation.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/product.h"
+#include "compiler/importer/ops/window.h"
+#include "compiler/support/status.h"
+
+namespace kiln::importer {
+namespace {
+
+absl::StatusOr<Value> Conv(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value sum,
+                        Convolve(op, {op.input(0)}, {op.input(1)}));
+  return FinishConvolution(op, op.input(0).dtype(), sum, op.input(2));
+}
+
+absl::Status LowerConv(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value y, Conv(op));
+  return op.SetOutput(0, y);
+}
+
+absl::Status LowerFusedConv(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(Value y, Conv(op));
+  if (const Value residual = op.input(3)) {
+    KILN_RETURN_IF_ERROR(RequireShape(op, residual, y.shape(), "Z"));
+    y = op.b.Map(y.dtype(), y.shape(), [&](const Index& i) {
+      return y(i) + Cast(y.dtype(), residual(i));
+    });
+  }
+  if (!op.has_attribute("activation")) return op.SetOutput(0, y);
+  KILN_ASSIGN_OR_RETURN(Activation activation,
+                        Activation::Named(op.String("activation", "")));
+  const std::vector<double> parameters = op.Floats("activation_params");
+  if (std::ssize(parameters) < activation.parameter_count()) {
+    return Invalid("activation_params is too short");
+  }
+  for (int k = 0; k < activation.parameter_count(); ++k) {
+    activation.set_parameter(k, parameters[k]);
+  }
+  return op.SetOutput(0, MapElements(op.b, y.dtype(), y, activation));
+}
+
+}  // namespace
+
+absl::StatusOr<Shape> KernelShape(OpContext& op, const Value& weights) {
+  const Shape declared = MakeShape(op.Ints("kernel_shape"));
+  if (declared.empty()) return From(weights.shape(), 2);
+  KILN_RETURN_IF_ERROR(RequireShape(
+      op, weights, Join(Before(weights.shape(), 2), declared), "the weights"));
+  return declared;
+}
+
+absl::StatusOr<Value> Convolve(OpContext& op, const Factor& input,
+                               const Factor& weights) {
+  const Value& x = input.value;
+  const Value& w = weights.value;
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 3));
+  KILN_RETURN_IF_ERROR(op.RequireRank(w, x.rank()));
+  if (input.sum_type() != weights.sum_type()) {
+    return Invalid("cannot convolve ", x.TypeString(), " with ",
+                   w.TypeString());
+  }
+  const int64_t groups = op.Int("group", 1);
+  if (groups < 1) return Invalid("group must be positive");
+  const Dim depth = w.dim(1);
+  KILN_ASSIGN_OR_RETURN(
+      const Dim filters,
+      DivideExactly(op, w.dim(0), groups, "the number of filters"));
+  KILN_RETURN_IF_ERROR(op.RequireEqual(
+      x.dim(1), depth * groups, "the channels of the input and the weights"));
+  KILN_ASSIGN_OR_RETURN(const Shape kernel, KernelShape(op, w));
+  KILN_ASSIGN_OR_RETURN(const Window window,
+                        SlidingWindow(op, From(x.shape(), 2), kernel));
+
+  const Factor image = {ToChannelsLast(op.b, x), input.zero_point};
+  const Shape pixels = Join(x.dim(0), window.output());
+  const Value sum = op.b.Reduce(
+      input.sum_type(),
+      groups == 1 ? Join(pixels, filters) : Join(pixels, groups, filters),
+      Join(window.kernel(), depth), Combiner::kSum,
+      [&](const Index& i, const Index& r) {
+        const Dim group = groups == 1 ? Dim(0) : i[pixels.size()];
+        const Index position = window.Position(From(i, 1), r);
+        const Expr pixel =
+            image.At(Join(i[0], position, group * depth + r.back()));
+        return Guard(window.Contains(position), pixel, Like(pixel, 0)) *
+               weights.At(
+                   Join(group * filters + i.back(), r.back(), Before(r, -1)));
+      });
+  return op.b.Reshape(sum, Join(pixels, w.dim(0)));
+}
+
+absl::StatusOr<Value> FinishConvolution(OpContext& op, DType dtype,
+                                        const Value& sum, const Value& bias) {
+  if (!bias) return ToChannelsFirst(op.b, op.b.Cast(dtype, sum));
+  KILN_RETURN_IF_ERROR(RequireShape(op, bias, {sum.dim(-1)}, "the bias"));
+  return ToChannelsFirst(
+      op.b, op.b.Map(dtype, sum.shape(), [&](const Index& i) {
+        return sum(i) + Cast(sum.dtype(), bias(i.back()));
+      }));
+}
+
+absl::Span<const Operator> ConvOperators() {
+  static constexpr Operator kOperators[] = {
+      {"Conv", LowerConv},
+      Microsoft("FusedConv", Checked<LowerFusedConv, 2>),
+  };
+  return kOperators;
+}
+
+}  // namespace kiln::importer

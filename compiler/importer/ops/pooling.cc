@@ -1,0 +1,202 @@
+#include "compiler/importer/ops/pooling.h"
+
+#include <optional>
+
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/reduction.h"
+#include "compiler/importer/ops/window.h"
+#include "compiler/support/status.h"
+
+namespace kiln::importer {
+namespace {
+
+absl::StatusOr<Window> PoolingWindow(OpContext& op, const Value& x) {
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 3));
+  return SlidingWindow(op, From(x.shape(), 2),
+                       MakeShape(op.Ints("kernel_shape")));
+}
+
+// Combines term(output index, input index) over each window's real elements.
+Value Pool(GraphBuilder& b, DType dtype, const Value& x, const Window& window,
+           Combiner combiner, GraphBuilder::ReduceFn term) {
+  return b.Reduce(dtype, Join(Before(x.shape(), 2), window.output()),
+                  window.kernel(), combiner,
+                  [&](const Index& i, const Index& r) {
+                    const Index position = window.Position(From(i, 2), r);
+                    const Expr value = term(i, Join(Before(i, 2), position));
+                    return Guard(window.Contains(position), value,
+                                 Identity(combiner, value.dtype()));
+                  });
+}
+
+// The flat position in `x` of each window's first largest element.
+Value MaxPoolIndices(OpContext& op, const Value& x, const Window& window,
+                     const Value& largest) {
+  const Shape image = window.input();
+  const Value first = Pool(op.b, DType::kI64, x, window, Combiner::kMin,
+                           [&](const Index& i, const Index& at) {
+                             return Select(Eq(x(at), largest(i)) | IsNan(x(at)),
+                                           Linearize(From(at, 2), image),
+                                           Product(image));
+                           });
+  const bool column_major = op.Int("storage_order", 0) != 0;
+  return op.b.Map(DType::kI64, first.shape(), [&](const Index& i) {
+    Expr offset = first(i);
+    if (column_major) {
+      Expr rest = offset;
+      offset = Dim(0);
+      for (int k = window.rank() - 1; k >= 0; --k) {
+        offset = offset * image[k] + rest % image[k];
+        rest = rest / image[k];
+      }
+    }
+    return offset + (i[0] * x.dim(1) + i[1]) * Product(image);
+  });
+}
+
+absl::Status LowerMaxPool(OpContext& op) {
+  const Value x = op.input(0);
+  KILN_ASSIGN_OR_RETURN(const Window window, PoolingWindow(op, x));
+  const Value largest =
+      Pool(op.b, x.dtype(), x, window, Combiner::kMax,
+           [&](const Index&, const Index& at) { return Widen(x(at)); });
+  if (op.has_output(1)) {
+    KILN_RETURN_IF_ERROR(
+        op.SetOutput(1, MaxPoolIndices(op, x, window, largest)));
+  }
+  return op.SetOutput(0, largest);
+}
+
+// How many taps of the window at `out` count towards its average.
+Dim CountTaps(const WindowAxis& axis, Dim out, bool include_padding) {
+  const bool unpadded = axis.pad_begin == Dim(0) && axis.pad_end == Dim(0);
+  if ((include_padding || unpadded) && !axis.overhangs) return axis.kernel;
+  const Dim begin = include_padding ? -axis.pad_begin : Dim(0);
+  const Dim end = include_padding ? axis.input + axis.pad_end : axis.input;
+  const auto taps_before = [&](Dim limit) {
+    return Clamp(CeilDiv(limit - axis.Position(out, 0), axis.dilation), 0,
+                 axis.kernel);
+  };
+  return taps_before(end) - taps_before(begin);
+}
+
+template <absl::StatusOr<Value> (*Function)(OpContext&, const Value&)>
+absl::Status Lower(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value y, Function(op, op.input(0)));
+  return op.SetOutput(0, y);
+}
+
+double NormOrder(const OpContext& op) {
+  return op.opset() < 2 ? op.Float("p", 2)
+                        : static_cast<double>(op.Int("p", 2));
+}
+
+absl::StatusOr<Value> LpPool(OpContext& op, const Value& x) {
+  KILN_ASSIGN_OR_RETURN(const Window window, PoolingWindow(op, x));
+  const double p = NormOrder(op);
+  const Value sum =
+      Pool(op.b, ComputeType(x.dtype()), x, window, Combiner::kSum,
+           [&](const Index&, const Index& at) { return NormTerm(x(at), p); });
+  return MapElements(op.b, x.dtype(), sum,
+                     [&](const Expr& total) { return NormRoot(total, p); });
+}
+
+absl::StatusOr<Value> GlobalLpPool(OpContext& op, const Value& x) {
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 2));
+  const double p = NormOrder(op);
+  const Value sum =
+      Reduction(op.b, x.shape(), 2, x.rank())
+          .Combine(ComputeType(x.dtype()), Combiner::kSum,
+                   [&](const Index& i) { return NormTerm(x(i), p); });
+  return MapElements(op.b, x.dtype(), sum,
+                     [&](const Expr& total) { return NormRoot(total, p); });
+}
+
+absl::StatusOr<Value> GlobalMaxPool(OpContext& op, const Value& x) {
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 2));
+  return Reduction(op.b, x.shape(), 2, x.rank())
+      .Combine(x.dtype(), Combiner::kMax, [&](const Index& i) { return x(i); });
+}
+
+absl::StatusOr<Value> MaxUnpool(OpContext& op, const Value& x) {
+  const Value indices = op.input(1);
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 3));
+  KILN_RETURN_IF_ERROR(RequireShape(op, indices, x.shape(), "the indices"));
+  KILN_ASSIGN_OR_RETURN(
+      const Window window,
+      ReadWindowAttributes(op, From(x.shape(), 2),
+                           MakeShape(op.Ints("kernel_shape"))));
+  Shape natural = Before(x.shape(), 2);
+  for (const WindowAxis& axis : window.axes) {
+    natural.push_back(Max((axis.input - 1) * axis.stride + axis.kernel -
+                              axis.pad_begin - axis.pad_end,
+                          0));
+  }
+  const Dim size = Product(natural);
+  KILN_RETURN_IF_ERROR(op.b.RequireAll(
+      x.shape(), [&](const Index& i) { return InRange(indices(i), size); },
+      "an index is out of range"));
+  const Expr zero = Expr::Float(x.dtype(), 0);
+  const Value flat = op.b.Scatter(
+      op.b.Fill({size}, zero), x.shape(), std::nullopt, [&](const Index& i) {
+        return GraphBuilder::Update{.index = {indices(i)}, .value = x(i)};
+      });
+  const Value y = op.b.Reshape(flat, natural);
+  if (!op.has_input(2)) return y;
+
+  // As in ONNX's reference, a larger output is padded at the ends.
+  KILN_RETURN_IF_ERROR(
+      RequireShape(op, op.input(2), {x.rank()}, "output_shape"));
+  KILN_ASSIGN_OR_RETURN(Shape shape, op.Dims(op.input(2)));
+  for (int k = 0; k < x.rank(); ++k) {
+    KILN_RETURN_IF_ERROR(
+        op.b.Require(Ge(shape[k], natural[k]), "output_shape is too small"));
+    shape[k] = Max(shape[k], 0);
+  }
+  return op.b.Map(x.dtype(), shape, [&](const Index& i) {
+    return Guard(AllInRange(i, natural), y(i), zero);
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Value> AveragePool(OpContext& op, const Value& x) {
+  KILN_ASSIGN_OR_RETURN(const Window window, PoolingWindow(op, x));
+  const DType wide = ComputeType(x.dtype());
+  const bool include_padding = op.Int("count_include_pad", 0) != 0;
+  const Value sum =
+      Pool(op.b, wide, x, window, Combiner::kSum,
+           [&](const Index&, const Index& at) { return Widen(x(at)); });
+  return op.b.Map(x.dtype(), sum.shape(), [&](const Index& i) {
+    Dim count = 1;
+    for (int k = 0; k < window.rank(); ++k) {
+      count = count * CountTaps(window.axes[k], i[2 + k], include_padding);
+    }
+    return sum(i) / Cast(wide, count);
+  });
+}
+
+absl::StatusOr<Value> GlobalAveragePool(OpContext& op, const Value& x) {
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 2));
+  return Reduction(op.b, x.shape(), 2, x.rank())
+      .Mean(x.dtype(), [&](const Index& i) { return x(i); });
+}
+
+absl::Span<const Operator> PoolingOperators() {
+  static constexpr Operator kOperators[] = {
+      {"AveragePool", Lower<AveragePool>},
+      {"GlobalAveragePool", Lower<GlobalAveragePool>},
+      {"GlobalLpPool", Lower<GlobalLpPool>},
+      {"GlobalMaxPool", Lower<GlobalMaxPool>},
+      {"LpPool", Lower<LpPool>},
+      {"MaxPool", LowerMaxPool},
+      {"MaxUnpool", Lower<MaxUnpool>},
+  };
+  return kOperators;
+}
+
+}  // namespace kiln::importer

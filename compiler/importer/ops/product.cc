@@ -1,0 +1,179 @@
+#include "compiler/importer/ops/product.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/activation.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/support/status.h"
+
+namespace kiln::importer {
+namespace {
+
+bool IsQuantized(DType type) { return IsInteger(type) && ByteSize(type) == 1; }
+
+// A factor as a stack of matrices. A vector is one row or one column.
+struct Matrices {
+  Shape batch;
+  Dim outer = 1;  // the side that stays in the product
+  Dim inner;      // the side that is summed over
+  bool inner_is_last = true;
+};
+
+Matrices AsMatrices(const Factor& factor, bool is_left) {
+  const Value& x = factor.value;
+  if (x.rank() == 1) return {.inner = x.dim(0)};
+  const bool inner_is_last = is_left != factor.transposed;
+  return {.batch = Before(x.shape(), -2),
+          .outer = x.dim(inner_is_last ? -2 : -1),
+          .inner = x.dim(inner_is_last ? -1 : -2),
+          .inner_is_last = inner_is_last};
+}
+
+Value Scaled(GraphBuilder& b, DType dtype, const Value& x, double alpha) {
+  if (alpha == 1) return b.Cast(dtype, x);
+  return MapElements(b, dtype, x,
+                     [&](const Expr& e) { return ToReal(e) * alpha; });
+}
+
+absl::Status LowerMatMul(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value product,
+                        MatrixProduct(op, {op.input(0)}, {op.input(1)}));
+  return op.SetOutput(0, op.b.Cast(op.input(0).dtype(), product));
+}
+
+absl::StatusOr<Value> Gemm(OpContext& op) {
+  const Value a = op.input(0);
+  KILN_RETURN_IF_ERROR(op.RequireRank(a, 2));
+  KILN_RETURN_IF_ERROR(op.RequireRank(op.input(1), 2));
+  KILN_ASSIGN_OR_RETURN(
+      const Value product,
+      MatrixProduct(
+          op, {.value = a, .transposed = op.Int("transA", 0) != 0},
+          {.value = op.input(1), .transposed = op.Int("transB", 0) != 0}));
+  const double alpha = op.Float("alpha", 1);
+  const double beta = op.Float("beta", 1);
+  const Value c = op.input(2);
+  if (!c || beta == 0) return Scaled(op.b, a.dtype(), product, alpha);
+
+  KILN_RETURN_IF_ERROR(op.RequireBroadcastsTo(c, product.shape()));
+  const bool whole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
+  const auto times = [&](const Expr& x, double factor) {
+    const Expr operand = whole ? x : ToReal(x);
+    return factor == 1 ? operand : operand * factor;
+  };
+  return op.b.Map(a.dtype(), product.shape(), [&](const Index& i) {
+    const Expr bias = LoadBroadcast(c, i, product.shape());
+    return times(product(i), alpha) + times(Cast(product.dtype(), bias), beta);
+  });
+}
+
+absl::Status LowerGemm(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value result, Gemm(op));
+  return op.SetOutput(0, result);
+}
+
+absl::Status LowerFusedGemm(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(Activation activation,
+                        Activation::Named(op.String("activation", "")));
+  if (op.has_attribute("activation_alpha")) {
+    activation.set_parameter(0, op.Float("activation_alpha", 0));
+  }
+  if (op.has_attribute("activation_beta")) {
+    activation.set_parameter(1, op.Float("activation_beta", 0));
+  }
+  KILN_ASSIGN_OR_RETURN(const Value result, Gemm(op));
+  return op.SetOutput(0, MapElements(op.b, result.dtype(), result, activation));
+}
+
+Factor FusedFactor(OpContext& op, int input, std::string_view side) {
+  Value x = op.input(input);
+  if (op.Int(absl::StrCat("transBatch", side), 0) != 0 && x.rank() > 2) {
+    // The first axis is the matrices' rows.
+    std::vector<int> order(x.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    x = op.b.Transpose(x, order);
+  }
+  return {.value = x,
+          .transposed = op.Int(absl::StrCat("trans", side), 0) != 0};
+}
+
+absl::Status LowerFusedMatMul(OpContext& op) {
+  const Factor left = FusedFactor(op, 0, "A");
+  const Factor right = FusedFactor(op, 1, "B");
+  KILN_ASSIGN_OR_RETURN(const Value product, MatrixProduct(op, left, right));
+  return op.SetOutput(
+      0, Scaled(op.b, left.value.dtype(), product, op.Float("alpha", 1)));
+}
+
+}  // namespace
+
+DType Factor::sum_type() const {
+  return IsQuantized(value.dtype()) ? DType::kI32 : ComputeType(value.dtype());
+}
+
+Expr Factor::At(const Index& index) const {
+  const Expr element = Cast(sum_type(), value(index));
+  if (!zero_point) return element;
+  return element -
+         Cast(sum_type(), LoadBroadcast(zero_point, index, value.shape()));
+}
+
+absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
+                                    const Factor& right) {
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(left.value, 1));
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(right.value, 1));
+  if (left.sum_type() != right.sum_type()) {
+    return Invalid("cannot multiply ", left.value.TypeString(), " by ",
+                   right.value.TypeString());
+  }
+  const Matrices a = AsMatrices(left, /*is_left=*/true);
+  const Matrices b = AsMatrices(right, /*is_left=*/false);
+  KILN_ASSIGN_OR_RETURN(
+      const Dim depth,
+      CommonDim(op, a.inner, b.inner,
+                absl::StrCat("the inner dimensions of ",
+                             left.value.TypeString(), " and ",
+                             right.value.TypeString())));
+  KILN_ASSIGN_OR_RETURN(const Shape batch,
+                        op.BroadcastShapes(a.batch, b.batch));
+  Shape shape = batch;
+  if (left.value.rank() > 1) shape.push_back(a.outer);
+  if (right.value.rank() > 1) shape.push_back(b.outer);
+
+  const auto load = [&](const Factor& factor, const Matrices& side,
+                        const Index& i, size_t outer_axis, Dim inner) {
+    if (factor.value.rank() == 1) return factor.At({inner});
+    const Index stack = BroadcastIndex(side.batch, i, batch);
+    return factor.At(side.inner_is_last ? Join(stack, i[outer_axis], inner)
+                                        : Join(stack, inner, i[outer_axis]));
+  };
+  return op.b.Reduce(left.sum_type(), shape, {depth}, Combiner::kSum,
+                     [&](const Index& i, const Index& r) {
+                       return load(left, a, i, batch.size(), r[0]) *
+                              load(right, b, i, shape.size() - 1, r[0]);
+                     });
+}
+
+absl::Span<const Operator> ProductOperators() {
+  static constexpr Operator kOperators[] = {
+      {"Gemm", LowerGemm},
+      {"MatMul", LowerMatMul},
+      Microsoft("FusedGemm", Checked<LowerFusedGemm, 2>),
+      Microsoft("FusedMatMul", Checked<LowerFusedMatMul, 2>),
+      Microsoft("TransposeMatMul", Checked<LowerFusedMatMul, 2>),
+  };
+  return kOperators;
+}
+
+}  // namespace kiln::importer

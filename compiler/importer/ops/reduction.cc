@@ -1,0 +1,302 @@
+#include "compiler/importer/ops/reduction.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/support/status.h"
+
+namespace kiln::importer {
+namespace {
+
+std::vector<Dim> AxesBetween(size_t rank, int begin, int end) {
+  std::vector<Dim> reduced(rank, 0);
+  for (int k = begin; k < end; ++k) reduced[k] = 1;
+  return reduced;
+}
+
+Dim Count(absl::Span<const Dim> truths) {
+  Dim count = 0;
+  for (const Dim truth : truths) count = count + truth;
+  return count;
+}
+
+// For a list of axes whose length is not known either.
+absl::StatusOr<std::vector<Dim>> AxesOfTensor(OpContext& op, const Value& axes,
+                                              int rank, bool empty_is_all) {
+  KILN_RETURN_IF_ERROR(op.RequireRank(axes, 1));
+  KILN_RETURN_IF_ERROR(op.b.RequireAll(
+      axes.shape(),
+      [&](const Index& i) { return InRange(axes(i) + rank, 2 * rank); },
+      "an axis is out of range"));
+  const Value listed =
+      op.b.Reduce(DType::kBool, {rank}, axes.shape(), Combiner::kMax,
+                  [&](const Index& i, const Index& r) {
+                    return Eq(axes(r), i[0]) | Eq(axes(r), i[0] - rank);
+                  });
+  const Expr all = Expr::Bool(empty_is_all) & Eq(axes.size(), 0);
+  std::vector<Dim> reduced(rank);
+  for (int k = 0; k < rank; ++k) {
+    reduced[k] = op.b.ToDim(Cast(DType::kI64, listed(k) | all), 0, 1);
+  }
+  return reduced;
+}
+
+using Reducer = Value (*)(GraphBuilder& b, const Reduction& over,
+                          const Value& x);
+
+absl::Status LowerWith(OpContext& op, Reducer reduce) {
+  const Value x = op.input(0);
+  const bool keep = op.Int("keepdims", 1) != 0;
+  const bool empty_is_all = op.Int("noop_with_empty_axes", 0) == 0;
+  if (keep && op.has_input(1) && !op.input(1).size().is_constant()) {
+    KILN_ASSIGN_OR_RETURN(
+        const std::vector<Dim> reduced,
+        AxesOfTensor(op, op.input(1), x.rank(), empty_is_all));
+    return op.SetOutput(0, reduce(op.b, {op.b, x.shape(), reduced}, x));
+  }
+  KILN_ASSIGN_OR_RETURN(const auto given, op.DimsFrom("axes", 1));
+  const std::vector<Dim> axes = given.value_or(std::vector<Dim>());
+  std::vector<Dim> reduced(x.rank(), empty_is_all ? 1 : 0);
+  if (!axes.empty()) {
+    KILN_ASSIGN_OR_RETURN(reduced, ListedAxes(op, axes, x.rank()));
+  }
+  const Reduction over(op.b, x.shape(), reduced);
+  const Value result = reduce(op.b, over, x);
+  if (keep) return op.SetOutput(0, result);
+
+  const int64_t removed = Count(reduced).AsConstant().value_or(
+      std::min<int64_t>(std::ssize(axes), x.rank()));
+  KILN_RETURN_IF_ERROR(
+      op.b.Require(Eq(Count(reduced), removed), "an axis is listed twice"));
+  return op.SetOutput(
+      0, over.Squeeze(result, x.rank() - static_cast<int>(removed)));
+}
+
+template <Reducer Function>
+absl::Status Lower(OpContext& op) {
+  return LowerWith(op, Function);
+}
+
+Expr Same(const Expr& x) { return x; }
+Expr Square(const Expr& x) { return x * x; }
+Expr RealSquare(const Expr& x) { return Square(ToReal(x)); }
+
+template <Combiner Kind, Expr (*Term)(const Expr&) = Same>
+Value Plain(GraphBuilder& /*b*/, const Reduction& over, const Value& x) {
+  return over.Combine(x.dtype(), Kind,
+                      [&](const Index& i) { return Term(x(i)); });
+}
+
+DType RealType(DType type) {
+  return IsFloat(type) ? ComputeType(type) : DType::kF64;
+}
+
+template <Expr (*Finish)(const Expr&), Expr (*Term)(const Expr&)>
+Value OfSum(GraphBuilder& b, const Reduction& over, const Value& x) {
+  const Value sum = over.Combine(RealType(x.dtype()), Combiner::kSum,
+                                 [&](const Index& i) { return Term(x(i)); });
+  return MapElements(b, x.dtype(), sum, Finish);
+}
+
+Value Mean(GraphBuilder& /*b*/, const Reduction& over, const Value& x) {
+  return over.Mean(x.dtype(), [&](const Index& i) { return x(i); });
+}
+
+Value LogSumExp(GraphBuilder& b, const Reduction& over, const Value& x) {
+  const DType real = RealType(x.dtype());
+  const Value largest = over.Combine(
+      real, Combiner::kMax, [&](const Index& i) { return ToReal(x(i)); });
+  const Value shift = MapElements(b, real, largest, [](const Expr& m) {
+    return Select(Lt(Abs(m), std::numeric_limits<double>::infinity()), m,
+                  Like(m, 0));
+  });
+  const Value sum = over.Combine(real, Combiner::kSum, [&](const Index& i) {
+    return Exp(ToReal(x(i)) - over.At(shift, i));
+  });
+  return b.Map(x.dtype(), sum.shape(),
+               [&](const Index& i) { return Log(sum(i)) + shift(i); });
+}
+
+template <Combiner Kind>
+absl::Status LowerArg(OpContext& op) {
+  const Value x = op.input(0);
+  KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", 0), x.rank()));
+  const Shape others = Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.dim(axis), 0) | Eq(Product(others), 0),
+                                    "the axis is empty"));
+  const Value position =
+      ArgExtreme(op.b, x, axis, Kind, op.Int("select_last_index", 0) != 0);
+  return op.SetOutput(0, op.Int("keepdims", 1) != 0
+                             ? position
+                             : op.b.Reshape(position, others));
+}
+
+Value Accumulate(OpContext& op, const Value& x, int axis, Combiner combiner) {
+  const bool exclusive = op.Int("exclusive", 0) != 0;
+  const bool reverse = op.Int("reverse", 0) != 0;
+  const DType wide = ComputeType(x.dtype());
+  const auto ordered = [&](const Index& i, Dim step) {
+    return Replaced(i, axis, reverse ? x.dim(axis) - 1 - step : step);
+  };
+  const Value terms = op.b.Map(wide, x.shape(), [&](const Index& i) {
+    if (!exclusive) return x(ordered(i, i[axis]));
+    return Guard(Gt(i[axis], 0), Widen(x(ordered(i, i[axis] - 1))),
+                 Identity(combiner, wide));
+  });
+  const Value totals = op.b.PrefixScan(terms, axis, combiner);
+  return op.b.Map(x.dtype(), x.shape(),
+                  [&](const Index& i) { return totals(ordered(i, i[axis])); });
+}
+
+template <Combiner Kind>
+absl::Status LowerCumulative(OpContext& op) {
+  const Value x = op.input(0);
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 1));
+  KILN_ASSIGN_OR_RETURN(const Expr given, OnlyElement(op, op.input(1), "axis"));
+  KILN_ASSIGN_OR_RETURN(
+      const Dim axis, op.Axis(op.b.ToDim(Cast(DType::kI64, given)), x.rank()));
+  if (axis.is_constant() && axis.constant() >= 0 &&
+      axis.constant() < x.rank()) {
+    return op.SetOutput(
+        0, Accumulate(op, x, static_cast<int>(axis.constant()), Kind));
+  }
+  Shape folded = {1, 1, 1};  // before, along and after the axis
+  for (int k = 0; k < x.rank(); ++k) {
+    folded[0] = folded[0] * Max(IsLess(k, axis) * x.dim(k), 1);
+    folded[1] = folded[1] * Max(IsEqual(k, axis) * x.dim(k), 1);
+    folded[2] = folded[2] * Max(IsLess(axis, k) * x.dim(k), 1);
+  }
+  folded[0] = folded[0] * Min(x.size(), 1);
+  const Value totals = Accumulate(op, op.b.Reshape(x, folded), 1, Kind);
+  return op.SetOutput(0, op.b.Reshape(totals, x.shape()));
+}
+
+}  // namespace
+
+Reduction::Reduction(GraphBuilder& b, Shape shape, std::vector<Dim> reduced)
+    : b_(b), reduced_(std::move(reduced)), result_shape_(std::move(shape)) {
+  for (size_t k = 0; k < reduced_.size(); ++k) {
+    if (reduced_[k] == Dim(0)) continue;
+    extents_.push_back(Choose(reduced_[k], result_shape_[k], 1));
+    result_shape_[k] = Choose(reduced_[k], 1, result_shape_[k]);
+  }
+}
+
+Reduction::Reduction(GraphBuilder& b, const Shape& shape, int begin, int end)
+    : Reduction(b, shape, AxesBetween(shape.size(), begin, end)) {}
+
+Value Reduction::Combine(DType dtype, Combiner combiner,
+                         GraphBuilder::IndexFn element) const {
+  if (extents_.empty()) return b_.Map(dtype, result_shape_, element);
+  return b_.Reduce(dtype, result_shape_, extents_, combiner,
+                   [&](const Index& i, const Index& r) {
+                     // On each axis, one of the two is always 0.
+                     Index index = i;
+                     auto next = r.begin();
+                     for (size_t k = 0; k < index.size(); ++k) {
+                       if (reduced_[k] != Dim(0)) index[k] = i[k] + *next++;
+                     }
+                     return element(index);
+                   });
+}
+
+Value Reduction::Mean(DType dtype, GraphBuilder::IndexFn element) const {
+  const DType wide = IsFloat(dtype) ? ComputeType(dtype)
+                                    : IntegerType(64, IsSignedInteger(dtype));
+  const Value sum = Combine(wide, Combiner::kSum, [&](const Index& i) {
+    return Cast(wide, element(i));
+  });
+  return MapElements(b_, dtype, sum, [&](const Expr& total) {
+    return total / Cast(wide, count());
+  });
+}
+
+Expr Reduction::At(const Value& result, const Index& index) const {
+  Index kept = index;
+  for (size_t k = 0; k < kept.size(); ++k) {
+    kept[k] = Choose(reduced_[k], 0, index[k]);
+  }
+  return result(kept);
+}
+
+Value Reduction::Squeeze(const Value& result, int rank) const {
+  Shape shape(rank, 0);
+  Dim position = 0;
+  for (size_t k = 0; k < reduced_.size(); ++k) {
+    const Dim kept = 1 - reduced_[k];
+    for (int j = 0; j < rank; ++j) {
+      shape[j] =
+          Max(shape[j], Min(kept, IsEqual(position, j)) * result_shape_[k]);
+    }
+    position = position + kept;
+  }
+  return b_.Reshape(result, shape);
+}
+
+absl::StatusOr<std::vector<Dim>> ListedAxes(OpContext& op,
+                                            absl::Span<const Dim> axes,
+                                            int rank) {
+  std::vector<Dim> listed(rank, 0);
+  for (const Dim given : axes) {
+    KILN_ASSIGN_OR_RETURN(const Dim axis, op.Axis(given, rank));
+    for (int k = 0; k < rank; ++k) listed[k] = Max(listed[k], IsEqual(axis, k));
+  }
+  return listed;
+}
+
+Value ArgExtreme(GraphBuilder& b, const Value& x, int axis, Combiner combiner,
+                 bool last) {
+  const Reduction over(b, x.shape(), axis, axis + 1);
+  const Value extreme =
+      over.Combine(x.dtype(), combiner, [&](const Index& i) { return x(i); });
+  return over.Combine(DType::kI64, last ? Combiner::kMax : Combiner::kMin,
+                      [&](const Index& i) {
+                        return Select(
+                            Eq(x(i), over.At(extreme, i)) | IsNan(x(i)),
+                            i[axis], last ? Dim(0) : x.dim(axis) - 1);
+                      });
+}
+
+Expr NormTerm(const Expr& x, double p) {
+  if (p == 1) return Abs(x);
+  return p == 2 ? x * x : Pow(Abs(x), p);
+}
+
+Expr NormRoot(const Expr& sum, double p) {
+  if (p == 1) return sum;
+  return p == 2 ? Sqrt(sum) : Pow(sum, 1 / p);
+}
+
+absl::Span<const Operator> ReductionOperators() {
+  static constexpr std::string_view kLimits =
+      "without keepdims, the number of axes is fixed at compile time";
+  static constexpr Operator kOperators[] = {
+      {"ArgMax", LowerArg<Combiner::kMax>},
+      {"ArgMin", LowerArg<Combiner::kMin>},
+      {"CumProd", LowerCumulative<Combiner::kProduct>},
+      {"CumSum", LowerCumulative<Combiner::kSum>},
+      {"ReduceL1", Lower<Plain<Combiner::kSum, Abs>>, kLimits},
+      {"ReduceL2", Lower<OfSum<Sqrt, RealSquare>>, kLimits},
+      {"ReduceLogSum", Lower<OfSum<Log, ToReal>>, kLimits},
+      {"ReduceLogSumExp", Lower<LogSumExp>, kLimits},
+      {"ReduceMax", Lower<Plain<Combiner::kMax>>, kLimits},
+      {"ReduceMean", Lower<Mean>, kLimits},
+      {"ReduceMin", Lower<Plain<Combiner::kMin>>, kLimits},
+      {"ReduceProd", Lower<Plain<Combiner::kProduct>>, kLimits},
+      {"ReduceSum", Lower<Plain<Combiner::kSum>>, kLimits},
+      {"ReduceSumSquare", Lower<Plain<Combiner::kSum, Square>>, kLimits},
+  };
+  return kOperators;
+}
+
+}  // namespace kiln::importer
