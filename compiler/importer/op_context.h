@@ -62,7 +62,7 @@ class OpContext {
   absl::StatusOr<std::optional<std::vector<Dim>>> DimsFrom(
       std::string_view attribute, int input);
   // An axis in [-rank, rank) as one in [0, rank).
-  absl::StatusOr<int> Axis(int64_t axis, int rank) const;
+  absl::StatusOr<int> Axis(int64_t axis, int rank);
   absl::StatusOr<Dim> Axis(Dim axis, int rank);  // checked at run time
   // NumPy's broadcast of the values' shapes.
   absl::StatusOr<Shape> BroadcastShapes(absl::Span<const Value> values);

@@ -49,25 +49,26 @@ absl::Status CastTo(OpContext& op, DType to) {
   KILN_ASSIGN_OR_RETURN(
       const Rounding rounding,
       Choice<Rounding>(op, "round_mode", {"up", "down", "nearest"}));
-  return op.SetOutput(0, MapElements(op.b, to, x, [&](const Expr& element) {
-                        if (to == DType::kF8E8M0) {
-                          return CastToPowerOfTwo(element, rounding, saturate);
-                        }
-                        const bool is_float8 =
-                            IsFloat(to) && Info(to).bits == 8;
-                        return is_float8 && saturate
-                                   ? SaturatingCast(to, ToReal(element))
-                                   : element;
-                      }));
+  return op.SetOutput(
+      0, MapElements(op.b, to, x, [&](const Expr& element) {
+        if (to == DType::kF8E8M0) {
+          return CastToPowerOfTwo(element, rounding, saturate);
+        }
+        const bool is_float8 = IsFloat(to) && Info(to).bits == 8;
+        return is_float8 && saturate ? SaturatingCast(to, ToReal(element))
+                                     : element;
+      }));
 }
 
 // The first opset spells the type out.
 absl::StatusOr<DType> NamedType(std::string_view name) {
   static constexpr std::pair<std::string_view, DType> kTypes[] = {
-      {"BOOL", DType::kBool},  {"INT8", DType::kI8},    {"INT16", DType::kI16},
-      {"INT32", DType::kI32},  {"INT64", DType::kI64},  {"UINT8", DType::kU8},
-      {"UINT16", DType::kU16}, {"UINT32", DType::kU32}, {"UINT64", DType::kU64},
-      {"FLOAT16", DType::kF16}, {"FLOAT", DType::kF32}, {"DOUBLE", DType::kF64},
+      {"BOOL", DType::kBool},  {"INT8", DType::kI8},
+      {"INT16", DType::kI16},  {"INT32", DType::kI32},
+      {"INT64", DType::kI64},  {"UINT8", DType::kU8},
+      {"UINT16", DType::kU16}, {"UINT32", DType::kU32},
+      {"UINT64", DType::kU64}, {"FLOAT16", DType::kF16},
+      {"FLOAT", DType::kF32},  {"DOUBLE", DType::kF64},
   };
   for (const auto& [spelling, type] : kTypes) {
     if (absl::EqualsIgnoreCase(spelling, name)) return type;

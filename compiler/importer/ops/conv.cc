@@ -102,10 +102,10 @@ absl::StatusOr<Value> FinishConvolution(OpContext& op, DType dtype,
                                         const Value& sum, const Value& bias) {
   if (!bias) return ToChannelsFirst(op.b, op.b.Cast(dtype, sum));
   KILN_RETURN_IF_ERROR(RequireShape(op, bias, {sum.dim(-1)}, "the bias"));
-  return ToChannelsFirst(
-      op.b, op.b.Map(dtype, sum.shape(), [&](const Index& i) {
-        return sum(i) + Cast(sum.dtype(), bias(i.back()));
-      }));
+  return ToChannelsFirst(op.b,
+                         op.b.Map(dtype, sum.shape(), [&](const Index& i) {
+                           return sum(i) + Cast(sum.dtype(), bias(i.back()));
+                         }));
 }
 
 absl::Span<const Operator> ConvOperators() {

@@ -207,10 +207,10 @@ absl::Status NormalizeGroups(OpContext& op, const Value& grouped,
         parameter,
         Join(channels, Shape(grouped.rank() - 1 - channels.size(), 1))));
   }
-  KILN_ASSIGN_OR_RETURN(const Normalized result,
-                        Normalize(op, grouped.dtype(), grouped, 2,
-                                  parameters[0], parameters[1],
-                                  Centring::kMean));
+  KILN_ASSIGN_OR_RETURN(
+      const Normalized result,
+      Normalize(op, grouped.dtype(), grouped, 2, parameters[0], parameters[1],
+                Centring::kMean));
   return op.SetOutput(0, op.b.Reshape(result.output, op.input(0).shape()));
 }
 
@@ -231,8 +231,8 @@ absl::Status LowerGroupNormalization(OpContext& op) {
   const Value grouped =
       op.b.Reshape(x, Join(x.dim(0), groups, members, From(x.shape(), 2)));
   // Before opset 21 the channels of a group share their scale and bias.
-  return NormalizeGroups(op, grouped,
-                         op.opset() < 21 ? Join(groups) : Join(groups, members));
+  return NormalizeGroups(
+      op, grouped, op.opset() < 21 ? Join(groups) : Join(groups, members));
 }
 
 bool IsTraining(const OpContext& op) {
@@ -285,8 +285,8 @@ absl::Status LowerBatchNormalization(OpContext& op) {
   }
   const DType wide = ComputeType(x.dtype());
   const Value scale = op.b.Map(wide, features, [&](const Index& i) {
-    return Cast(wide, op.input(1)(i)) /
-           Sqrt(Cast(wide, moments.variance(i)) + op.Float("epsilon", kEpsilon));
+    return Cast(wide, op.input(1)(i)) / Sqrt(Cast(wide, moments.variance(i)) +
+                                             op.Float("epsilon", kEpsilon));
   });
   const Value shift = op.b.Map(wide, features, [&](const Index& i) {
     return Cast(wide, op.input(2)(i)) - Cast(wide, moments.mean(i)) * scale(i);

@@ -113,10 +113,9 @@ absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
 
 absl::StatusOr<Expr> OnlyElement(OpContext& op, const Value& value,
                                  std::string_view what) {
-  KILN_RETURN_IF_ERROR(
-      op.b.Require(Eq(value.size(), 1),
-                   absl::StrCat(what, " must have one element, but is ",
-                                value.TypeString())));
+  KILN_RETURN_IF_ERROR(op.b.Require(
+      Eq(value.size(), 1), absl::StrCat(what, " must have one element, but is ",
+                                        value.TypeString())));
   // A region that fails its check is still built.
   if (value.size() == Dim(0)) return Expr(Scalar{.dtype = value.dtype()});
   return value(Index(value.rank(), 0));

@@ -15,17 +15,10 @@ namespace {
 std::vector<absl::Span<const Operator>> Families() {
   return {
       // In alphabetical order.
-      ActivationOperators(),
-      CastOperators(),
-      ConvOperators(),
-      DropoutOperators(),
-      ElementwiseOperators(),
-      NormalizationOperators(),
-      PoolingOperators(),
-      ProductOperators(),
-      RecurrentOperators(),
-      ReductionOperators(),
-      SoftmaxOperators(),
+      ActivationOperators(), CastOperators(),        ConvOperators(),
+      DropoutOperators(),    ElementwiseOperators(), NormalizationOperators(),
+      PoolingOperators(),    ProductOperators(),     RecurrentOperators(),
+      ReductionOperators(),  SoftmaxOperators(),
   };
 }
 

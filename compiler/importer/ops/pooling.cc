@@ -37,12 +37,12 @@ Value Pool(GraphBuilder& b, DType dtype, const Value& x, const Window& window,
 Value MaxPoolIndices(OpContext& op, const Value& x, const Window& window,
                      const Value& largest) {
   const Shape image = window.input();
-  const Value first = Pool(op.b, DType::kI64, x, window, Combiner::kMin,
-                           [&](const Index& i, const Index& at) {
-                             return Select(Eq(x(at), largest(i)) | IsNan(x(at)),
-                                           Linearize(From(at, 2), image),
-                                           Product(image));
-                           });
+  const Value first =
+      Pool(op.b, DType::kI64, x, window, Combiner::kMin,
+           [&](const Index& i, const Index& at) {
+             return Select(Eq(x(at), largest(i)) | IsNan(x(at)),
+                           Linearize(From(at, 2), image), Product(image));
+           });
   const bool column_major = op.Int("storage_order", 0) != 0;
   return op.b.Map(DType::kI64, first.shape(), [&](const Index& i) {
     Expr offset = first(i);

@@ -139,12 +139,11 @@ absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
   }
   const Matrices a = AsMatrices(left, /*is_left=*/true);
   const Matrices b = AsMatrices(right, /*is_left=*/false);
-  KILN_ASSIGN_OR_RETURN(
-      const Dim depth,
-      CommonDim(op, a.inner, b.inner,
-                absl::StrCat("the inner dimensions of ",
-                             left.value.TypeString(), " and ",
-                             right.value.TypeString())));
+  KILN_ASSIGN_OR_RETURN(const Dim depth,
+                        CommonDim(op, a.inner, b.inner,
+                                  absl::StrCat("the inner dimensions of ",
+                                               left.value.TypeString(), " and ",
+                                               right.value.TypeString())));
   KILN_ASSIGN_OR_RETURN(const Shape batch,
                         op.BroadcastShapes(a.batch, b.batch));
   Shape shape = batch;

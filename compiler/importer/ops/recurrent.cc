@@ -201,9 +201,9 @@ class Recurrence {
     Direction direction = Direction::kForward;
     // The first version of GRU misspells its default.
     if (op_.String("direction", "") != "foward") {
-      KILN_ASSIGN_OR_RETURN(
-          direction, Choice<Direction>(op_, "direction",
-                                       {"forward", "reverse", "bidirectional"}));
+      KILN_ASSIGN_OR_RETURN(direction, Choice<Direction>(op_, "direction",
+                                                         {"forward", "reverse",
+                                                          "bidirectional"}));
     }
     directions_ = direction == Direction::kBidirectional ? 2 : 1;
     KILN_RETURN_IF_ERROR(CheckShapes());
@@ -243,10 +243,10 @@ class Recurrence {
               .batch = x.dim(batch_first_ ? 0 : 1),
               .hidden = op_.input(kRecurrence).dim(2)};
     if (op_.has_attribute("hidden_size")) {
-      KILN_ASSIGN_OR_RETURN(sizes_.hidden,
-                            CommonDim(op_, sizes_.hidden,
-                                      op_.Int("hidden_size", 0),
-                                      "the width of R and hidden_size"));
+      KILN_ASSIGN_OR_RETURN(
+          sizes_.hidden,
+          CommonDim(op_, sizes_.hidden, op_.Int("hidden_size", 0),
+                    "the width of R and hidden_size"));
     }
     const Dim rows = sizes_.hidden * cell_.gates;
     const Shape state = Arrange({directions_}, sizes_.batch, sizes_.hidden);
@@ -287,12 +287,11 @@ class Recurrence {
     const DType wide = ComputeType(dtype_);
     const Dim rows = sizes_.hidden * cell_.gates;
     const Shape shape = {sizes_.steps, sizes_.batch, rows};
-    Value product =
-        op_.b.Reduce(wide, shape, {weights.dim(2)}, Combiner::kSum,
-                     [&](const Index& i, const Index& r) {
-                       return x(Arrange({i[0]}, i[1], r[0])) *
-                              weights(direction, i[2], r[0]);
-                     });
+    Value product = op_.b.Reduce(wide, shape, {weights.dim(2)}, Combiner::kSum,
+                                 [&](const Index& i, const Index& r) {
+                                   return x(Arrange({i[0]}, i[1], r[0])) *
+                                          weights(direction, i[2], r[0]);
+                                 });
     if (!bias) return product;
     const Value both = op_.b.Map(wide, {rows}, [&](const Index& i) {
       const Expr own = Widen(bias(direction, i[0]));
@@ -307,12 +306,13 @@ class Recurrence {
   // The last states, then the hidden states in the order they were made.
   absl::StatusOr<Values> Run(int direction, bool reverse) const {
     const size_t count = cell_.activations.size();
-    Step step = {.op = op_,
-                 .sizes = sizes_,
-                 .direction = direction,
-                 .activations = absl::MakeConstSpan(activations_)
-                                    .subspan(direction * count, count),
-                 .projected = ProjectInput(direction)};
+    Step step = {
+        .op = op_,
+        .sizes = sizes_,
+        .direction = direction,
+        .activations =
+            absl::MakeConstSpan(activations_).subspan(direction * count, count),
+        .projected = ProjectInput(direction)};
     Values initial;
     for (int s = 0; s < cell_.states; ++s) {
       const Value given = op_.input(kFirstState + s);

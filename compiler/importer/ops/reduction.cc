@@ -259,12 +259,11 @@ Value ArgExtreme(GraphBuilder& b, const Value& x, int axis, Combiner combiner,
   const Reduction over(b, x.shape(), axis, axis + 1);
   const Value extreme =
       over.Combine(x.dtype(), combiner, [&](const Index& i) { return x(i); });
-  return over.Combine(DType::kI64, last ? Combiner::kMax : Combiner::kMin,
-                      [&](const Index& i) {
-                        return Select(
-                            Eq(x(i), over.At(extreme, i)) | IsNan(x(i)),
-                            i[axis], last ? Dim(0) : x.dim(axis) - 1);
-                      });
+  return over.Combine(
+      DType::kI64, last ? Combiner::kMax : Combiner::kMin, [&](const Index& i) {
+        return Select(Eq(x(i), over.At(extreme, i)) | IsNan(x(i)), i[axis],
+                      last ? Dim(0) : x.dim(axis) - 1);
+      });
 }
 
 Expr NormTerm(const Expr& x, double p) {
