@@ -1,6 +1,6 @@
-"""Prints how many test targets passed, from a file of Bazel's build events.
+"""Prints how many test targets passed. One that was skipped or not built has failed.
 
-A test that was skipped, or could not be built, counts as failed.
+Usage: count_tests.py LIST_OF_TESTS BUILD_EVENTS_JSON
 """
 
 import json
@@ -8,17 +8,16 @@ import sys
 from pathlib import Path
 
 
-def main(events: Path) -> int:
-    tests, passed = set(), set()
-    for line in events.read_text().splitlines():
-        event = json.loads(line)
-        if "testSize" in event.get("configured", {}):
-            tests.add(event["id"]["targetConfigured"]["label"])
-        if event.get("testSummary", {}).get("overallStatus") == "PASSED":
-            passed.add(event["id"]["testSummary"]["label"])
-    print(f"{len(passed)} passed, {len(tests - passed)} failed")
-    return 0 if passed and tests == passed else 1
+def main(test_list: Path, events: Path) -> int:
+    passed = {
+        event["id"]["testSummary"]["label"]
+        for event in map(json.loads, events.read_text().splitlines())
+        if event.get("testSummary", {}).get("overallStatus") == "PASSED"
+    }
+    failed = set(test_list.read_text().split()) - passed
+    print(f"{len(passed)} passed, {len(failed)} failed")
+    return 0 if passed and not failed else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))

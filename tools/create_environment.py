@@ -1,6 +1,6 @@
 """Creates a conda-forge environment on a machine that has no micromamba.
 
-Usage: create_environment.py PREFIX PACKAGE_CACHE SPEC...
+Usage: create_environment.py PREFIX PACKAGE_CACHE NAME=VERSION=BUILD...
 """
 
 import asyncio
@@ -15,7 +15,7 @@ async def create(prefix: Path, package_cache: Path, specs: list[str]) -> None:
     print(f"Looking up {len(specs)} packages", flush=True)
     records = await rattler.solve(
         ["conda-forge"],
-        specs,
+        ["{} =={} {}".format(*spec.split("=")) for spec in specs],
         gateway=rattler.Gateway(cache_dir=package_cache / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
