@@ -104,11 +104,12 @@ absl::Status DescribeX86(const Cpu& cpu, Target& target) {
     SetRegisters(kEightVectors, target);
   } else if (avx512) {
     SetRegisters(kAvx512, target);
+    target.features += target.features.empty() ? "+evex512" : ",+evex512";
   } else {
-    SetRegisters(cpu.Has("avx") ? kAvx : kSixteenVectors, target);
+    SetRegisters(cpu.Has("avx2") ? kAvx : kSixteenVectors, target);
   }
   target.has_fma = cpu.Has("fma");
-  target.has_masked_memory = cpu.Has("avx");
+  target.has_masked_memory = cpu.Has("avx2");
   target.has_f16_conversion = cpu.Has("f16c");
   target.has_prefetch = true;
   target.integer_dot = cpu.Has(avx512 ? "avx512vnni" : "avxvnni")

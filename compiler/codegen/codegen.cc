@@ -1,0 +1,158 @@
+#include "compiler/codegen/codegen.h"
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/codegen/freestanding.h"
+#include "compiler/codegen/lower.h"
+#include "compiler/loops/text.h"
+#include "compiler/support/check.h"
+#include "compiler/support/status.h"
+#include "compiler/target/subtarget.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/ErrorHandling.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace kiln {
+namespace {
+
+using Family = Target::Family;
+
+std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
+  InitializeBackEnds();
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_fatal_error_handler([](void*, const char* reason, bool) { KILN_BUG(reason); });
+  });
+  const llvm::Triple triple(target.triple);
+  std::string error;
+  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (back_end == nullptr) KILN_BUG(error);
+
+  llvm::TargetOptions options;
+  options.MCOptions.ABIName = target.abi;
+  if (target.family == Family::kArm) {
+    options.FloatABIType = target.hard_float_abi ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
+  }
+  // Only these families have more than one code model that suits a bundle.
+  std::optional<llvm::CodeModel::Model> model;
+  if (target.code_model != "small" && triple.getArch() == llvm::Triple::x86_64) {
+    model = target.code_model == "large" ? llvm::CodeModel::Large : llvm::CodeModel::Medium;
+  } else if (target.family == Family::kRiscV) {
+    model = llvm::CodeModel::Medium;  // runs at any address
+  }
+  return std::unique_ptr<llvm::TargetMachine>(back_end->createTargetMachine(
+      triple, target.cpu, target.features, options,
+      target.position_independent ? llvm::Reloc::PIC_ : llvm::Reloc::Static, model, llvm::CodeGenOptLevel::Default));
+}
+
+// Only tidies: the generators have vectorised, tiled and unrolled already.
+void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loop_analyses;
+  llvm::FunctionAnalysisManager function_analyses;
+  llvm::CGSCCAnalysisManager cgscc_analyses;
+  llvm::ModuleAnalysisManager module_analyses;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(module_analyses);
+  builder.registerFunctionAnalyses(function_analyses);
+  builder.registerLoopAnalyses(loop_analyses);
+  builder.crossRegisterProxies(loop_analyses, function_analyses, cgscc_analyses, module_analyses);
+
+  llvm::FunctionPassManager passes;
+  passes.addPass(llvm::SROAPass(llvm::SROAOptions::PreserveCFG));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  passes.addPass(llvm::InstCombinePass());
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()), /*UseMemorySSA=*/true));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration() || function.hasOptNone()) continue;
+    passes.run(function, function_analyses);
+    function_analyses.clear(function, function.getName());
+  }
+}
+
+// LLVM's code generation pipeline, less what does harm.
+class BackEndPasses : public llvm::legacy::PassManager {
+ public:
+  explicit BackEndPasses(const Target& target) : wasm_(target.family == Family::kWasm) {}
+
+  void add(llvm::Pass* pass) override {
+    // Strength reduction forgets that addresses do not wrap, without which a
+    // constant cannot be the offset of a WebAssembly load.
+    if (wasm_ && pass->getPassName() == "Loop Strength Reduction") {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+
+ private:
+  bool wasm_;
+};
+
+std::string Emit(llvm::Module& module, const Target& target, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  {
+    BackEndPasses passes(target);
+    passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+    KILN_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));
+    passes.run(module);
+  }
+  return std::string(bytes);
+}
+
+void CollectErrors(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
+}  // namespace
+
+absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module, const Target& target, const CodegenOptions& options) {
+  KILN_RETURN_IF_ERROR(loops::Verify(module));
+  const std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(target);
+  std::string errors;
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  context.setDiagnosticHandlerCallBack(CollectErrors, &errors);
+  llvm::Module lowered("kiln", context);
+  lowered.setTargetTriple(machine->getTargetTriple());
+  lowered.setDataLayout(machine->createDataLayout());
+
+  codegen::Lower(module, target, lowered);
+  Optimize(lowered, *machine);
+  KILN_RETURN_IF_ERROR(codegen::MakeFreestanding(lowered, target, *machine, options.runtime_exports));
+
+  ObjectCode code;
+  if (options.want_llvm_ir) llvm::raw_string_ostream(code.llvm_ir) << lowered;
+  if (options.want_assembly) {
+    code.assembly = Emit(*llvm::CloneModule(lowered), target, *machine, llvm::CodeGenFileType::AssemblyFile);
+  }
+  code.object = Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
+  if (!errors.empty()) return absl::InternalError(absl::StrCat("LLVM: ", errors));
+  return code;
+}
+
+}  // namespace kiln
