@@ -15,10 +15,16 @@ typedef struct {
   int exponent;
 } unpacked;
 
-static uint64_t implicit_bit(format f) { return (uint64_t)1 << f.mantissa_bits; }
-static uint64_t sign_bit(format f) { return implicit_bit(f) << f.exponent_bits; }
+static uint64_t implicit_bit(format f) {
+  return (uint64_t)1 << f.mantissa_bits;
+}
+static uint64_t sign_bit(format f) {
+  return implicit_bit(f) << f.exponent_bits;
+}
 static uint64_t infinity(format f) { return sign_bit(f) - implicit_bit(f); }
-static uint64_t not_a_number(format f) { return infinity(f) | implicit_bit(f) >> 1; }
+static uint64_t not_a_number(format f) {
+  return infinity(f) | implicit_bit(f) >> 1;
+}
 
 static unpacked normalize(format f, unpacked x) {
   for (; x.significand < implicit_bit(f); --x.exponent) x.significand <<= 1;
@@ -28,7 +34,8 @@ static unpacked normalize(format f, unpacked x) {
 // Of a finite, positive number.
 static unpacked unpack(format f, uint64_t bits) {
   if (bits < implicit_bit(f)) return normalize(f, (unpacked){bits, 1});
-  return (unpacked){(bits & (implicit_bit(f) - 1)) | implicit_bit(f), (int)(bits >> f.mantissa_bits)};
+  return (unpacked){(bits & (implicit_bit(f) - 1)) | implicit_bit(f),
+                    (int)(bits >> f.mantissa_bits)};
 }
 
 static uint64_t pack(format f, unpacked x) {
@@ -83,11 +90,14 @@ typedef union {
 #define F64_FORMAT ((format){52, 11})
 
 __attribute__((flatten)) float kiln_remainder_f32(float a, float b) {
-  return (f32){.bits = (uint32_t)remainder_bits(F32_FORMAT, (f32){a}.bits, (f32){b}.bits)}.value;
+  return (f32){.bits = (uint32_t)remainder_bits(F32_FORMAT, (f32){a}.bits,
+                                                (f32){b}.bits)}
+      .value;
 }
 
 __attribute__((flatten)) double kiln_remainder_f64(double a, double b) {
-  return (f64){.bits = remainder_bits(F64_FORMAT, (f64){a}.bits, (f64){b}.bits)}.value;
+  return (f64){.bits = remainder_bits(F64_FORMAT, (f64){a}.bits, (f64){b}.bits)}
+      .value;
 }
 
 __attribute__((flatten)) float kiln_sqrt_f32(float a) {

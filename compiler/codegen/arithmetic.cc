@@ -24,17 +24,25 @@ using llvm::Value;
 
 bool IsNumber(Value* x) {
   const auto* constant = llvm::dyn_cast<llvm::Constant>(x);
-  if (constant != nullptr && x->getType()->isVectorTy()) constant = constant->getSplatValue();
+  if (constant != nullptr && x->getType()->isVectorTy())
+    constant = constant->getSplatValue();
   const auto* number = llvm::dyn_cast_or_null<llvm::ConstantFP>(constant);
   return number != nullptr && !number->isNaN();
 }
 
-int BytesOf(const Value* x) { return LanesOf(x) * static_cast<int>(x->getType()->getScalarSizeInBits()) / 8; }
+int BytesOf(const Value* x) {
+  return LanesOf(x) * static_cast<int>(x->getType()->getScalarSizeInBits()) / 8;
+}
 
 intrinsic::ID X86Dot(bool quads, int bytes) {
-  if (bytes == 64) return quads ? intrinsic::x86_avx512_vpdpbusd_512 : intrinsic::x86_avx512_pmaddw_d_512;
-  if (bytes == 32) return quads ? intrinsic::x86_avx512_vpdpbusd_256 : intrinsic::x86_avx2_pmadd_wd;
-  return quads ? intrinsic::x86_avx512_vpdpbusd_128 : intrinsic::x86_sse2_pmadd_wd;
+  if (bytes == 64)
+    return quads ? intrinsic::x86_avx512_vpdpbusd_512
+                 : intrinsic::x86_avx512_pmaddw_d_512;
+  if (bytes == 32)
+    return quads ? intrinsic::x86_avx512_vpdpbusd_256
+                 : intrinsic::x86_avx2_pmadd_wd;
+  return quads ? intrinsic::x86_avx512_vpdpbusd_128
+               : intrinsic::x86_sse2_pmadd_wd;
 }
 
 }  // namespace
@@ -46,10 +54,12 @@ int LanesOf(const Value* x) {
 
 llvm::Type* Arithmetic::TypeOf(loops::Type type) const {
   if (type.pointer) return b_.getPtrTy();
-  llvm::Type* element = b_.getIntNTy(type.element == DType::kBool ? 1 : 8 * ByteSize(type.element));
+  llvm::Type* element = b_.getIntNTy(
+      type.element == DType::kBool ? 1 : 8 * ByteSize(type.element));
   if (type.element == DType::kF32) element = b_.getFloatTy();
   if (type.element == DType::kF64) element = b_.getDoubleTy();
-  return type.lanes == 1 ? element : llvm::FixedVectorType::get(element, type.lanes);
+  return type.lanes == 1 ? element
+                         : llvm::FixedVectorType::get(element, type.lanes);
 }
 
 llvm::Type* Arithmetic::MemoryTypeOf(loops::Type type) const {
@@ -58,7 +68,8 @@ llvm::Type* Arithmetic::MemoryTypeOf(loops::Type type) const {
 }
 
 Value* Arithmetic::ToMemory(loops::Type type, Value* x) {
-  return type.element == DType::kBool ? b_.CreateZExt(x, MemoryTypeOf(type)) : x;
+  return type.element == DType::kBool ? b_.CreateZExt(x, MemoryTypeOf(type))
+                                      : x;
 }
 
 Value* Arithmetic::FromMemory(loops::Type type, Value* x) {
@@ -68,82 +79,141 @@ Value* Arithmetic::FromMemory(loops::Type type, Value* x) {
 Value* Arithmetic::Constant(loops::Type type, uint64_t bits) {
   llvm::Type* result = TypeOf(type);
   if (type.pointer) return llvm::Constant::getNullValue(result);
-  const llvm::APInt value = llvm::APInt(64, bits).trunc(result->getScalarSizeInBits());
-  if (result->isIntOrIntVectorTy()) return llvm::ConstantInt::get(result, value);
-  return llvm::ConstantFP::get(result, llvm::APFloat(result->getScalarType()->getFltSemantics(), value));
+  const llvm::APInt value =
+      llvm::APInt(64, bits).trunc(result->getScalarSizeInBits());
+  if (result->isIntOrIntVectorTy())
+    return llvm::ConstantInt::get(result, value);
+  return llvm::ConstantFP::get(
+      result, llvm::APFloat(result->getScalarType()->getFltSemantics(), value));
 }
 
 Value* Arithmetic::Iota(loops::Type type) {
   llvm::SmallVector<llvm::Constant*> lanes;
   for (int i = 0; i < type.lanes; ++i) {
-    lanes.push_back(llvm::cast<llvm::Constant>(Constant({type.element}, Scalar::FromInt(type.element, i).bits)));
+    lanes.push_back(llvm::cast<llvm::Constant>(
+        Constant({type.element}, Scalar::FromInt(type.element, i).bits)));
   }
   return type.lanes == 1 ? lanes[0] : llvm::ConstantVector::get(lanes);
 }
 
 Value* Arithmetic::Apply(Op op, DType element, Values x) {
   if (op == Op::kSelect) return Select(x);
-  return IsFloat(element) ? ApplyFloat(op, x) : ApplyInteger(op, IsSignedInteger(element), x);
+  return IsFloat(element) ? ApplyFloat(op, x)
+                          : ApplyInteger(op, IsSignedInteger(element), x);
 }
 
 Value* Arithmetic::ApplyFloat(Op op, Values x) {
   switch (op) {
-    case Op::kNeg: return b_.CreateFNeg(x[0]);
-    case Op::kAbs: return b_.CreateUnaryIntrinsic(intrinsic::fabs, x[0]);
-    case Op::kSqrt: return b_.CreateUnaryIntrinsic(intrinsic::sqrt, x[0]);
-    case Op::kFloor: return b_.CreateUnaryIntrinsic(intrinsic::floor, x[0]);
-    case Op::kCeil: return b_.CreateUnaryIntrinsic(intrinsic::ceil, x[0]);
-    case Op::kRound: return b_.CreateUnaryIntrinsic(intrinsic::rint, x[0]);
-    case Op::kAdd: return b_.CreateFAdd(x[0], x[1]);
-    case Op::kSub: return b_.CreateFSub(x[0], x[1]);
-    case Op::kMul: return b_.CreateFMul(x[0], x[1]);
-    case Op::kDiv: return b_.CreateFDiv(x[0], x[1]);
-    case Op::kRem: return b_.CreateFRem(x[0], x[1]);
-    case Op::kMin: case Op::kMax: return FloatExtreme(op, x[0], x[1]);
-    case Op::kEq: return b_.CreateFCmpOEQ(x[0], x[1]);
-    case Op::kNe: return b_.CreateFCmpUNE(x[0], x[1]);
-    case Op::kLt: return b_.CreateFCmpOLT(x[0], x[1]);
-    case Op::kLe: return b_.CreateFCmpOLE(x[0], x[1]);
+    case Op::kNeg:
+      return b_.CreateFNeg(x[0]);
+    case Op::kAbs:
+      return b_.CreateUnaryIntrinsic(intrinsic::fabs, x[0]);
+    case Op::kSqrt:
+      return b_.CreateUnaryIntrinsic(intrinsic::sqrt, x[0]);
+    case Op::kFloor:
+      return b_.CreateUnaryIntrinsic(intrinsic::floor, x[0]);
+    case Op::kCeil:
+      return b_.CreateUnaryIntrinsic(intrinsic::ceil, x[0]);
+    case Op::kRound:
+      return b_.CreateUnaryIntrinsic(intrinsic::rint, x[0]);
+    case Op::kAdd:
+      return b_.CreateFAdd(x[0], x[1]);
+    case Op::kSub:
+      return b_.CreateFSub(x[0], x[1]);
+    case Op::kMul:
+      return b_.CreateFMul(x[0], x[1]);
+    case Op::kDiv:
+      return b_.CreateFDiv(x[0], x[1]);
+    case Op::kRem:
+      return b_.CreateFRem(x[0], x[1]);
+    case Op::kMin:
+    case Op::kMax:
+      return FloatExtreme(op, x[0], x[1]);
+    case Op::kEq:
+      return b_.CreateFCmpOEQ(x[0], x[1]);
+    case Op::kNe:
+      return b_.CreateFCmpUNE(x[0], x[1]);
+    case Op::kLt:
+      return b_.CreateFCmpOLT(x[0], x[1]);
+    case Op::kLe:
+      return b_.CreateFCmpOLE(x[0], x[1]);
     case Op::kMulAdd:
-      if (!target_.has_fma) return b_.CreateFAdd(b_.CreateFMul(x[0], x[1]), x[2]);
-      if (Value* fused = WasmIntrinsic(intrinsic::wasm_relaxed_madd, x)) return fused;
+      if (!target_.has_fma)
+        return b_.CreateFAdd(b_.CreateFMul(x[0], x[1]), x[2]);
+      if (Value* fused = WasmIntrinsic(intrinsic::wasm_relaxed_madd, x))
+        return fused;
       // Unlike fma, this never becomes a library call.
       return b_.CreateIntrinsic(x[0]->getType(), intrinsic::fmuladd, x);
-    default: KILN_BUG(Name(op));
+    default:
+      KILN_BUG(Name(op));
   }
 }
 
 Value* Arithmetic::ApplyInteger(Op op, bool is_signed, Values x) {
   llvm::Type* type = x[0]->getType();
-  const auto constant = [&](uint64_t value) { return llvm::ConstantInt::get(type, value); };
+  const auto constant = [&](uint64_t value) {
+    return llvm::ConstantInt::get(type, value);
+  };
   const unsigned bits = type->getScalarSizeInBits();
   const auto unless_too_far = [&](Value* shifted) {
-    return b_.CreateSelect(b_.CreateICmpULT(x[1], constant(bits)), shifted, constant(0));
+    return b_.CreateSelect(b_.CreateICmpULT(x[1], constant(bits)), shifted,
+                           constant(0));
   };
   switch (op) {
-    case Op::kNeg: return b_.CreateNeg(x[0]);
-    case Op::kAbs: return is_signed ? b_.CreateBinaryIntrinsic(intrinsic::abs, x[0], b_.getFalse()) : x[0];
-    case Op::kNot: return b_.CreateNot(x[0]);
-    case Op::kFloor: case Op::kCeil: case Op::kRound: return x[0];
-    case Op::kAdd: return b_.CreateAdd(x[0], x[1]);
-    case Op::kSub: return b_.CreateSub(x[0], x[1]);
-    case Op::kMul: return b_.CreateMul(x[0], x[1]);
-    case Op::kDiv: case Op::kRem: return Divide(op, is_signed, x[0], x[1]);
-    case Op::kMin: return b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, x[0], x[1]);
-    case Op::kMax: return b_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, x[0], x[1]);
-    case Op::kAnd: return b_.CreateAnd(x[0], x[1]);
-    case Op::kOr: return b_.CreateOr(x[0], x[1]);
-    case Op::kXor: return b_.CreateXor(x[0], x[1]);
-    case Op::kShl: return unless_too_far(b_.CreateShl(x[0], x[1]));
+    case Op::kNeg:
+      return b_.CreateNeg(x[0]);
+    case Op::kAbs:
+      return is_signed
+                 ? b_.CreateBinaryIntrinsic(intrinsic::abs, x[0], b_.getFalse())
+                 : x[0];
+    case Op::kNot:
+      return b_.CreateNot(x[0]);
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kRound:
+      return x[0];
+    case Op::kAdd:
+      return b_.CreateAdd(x[0], x[1]);
+    case Op::kSub:
+      return b_.CreateSub(x[0], x[1]);
+    case Op::kMul:
+      return b_.CreateMul(x[0], x[1]);
+    case Op::kDiv:
+    case Op::kRem:
+      return Divide(op, is_signed, x[0], x[1]);
+    case Op::kMin:
+      return b_.CreateBinaryIntrinsic(
+          is_signed ? intrinsic::smin : intrinsic::umin, x[0], x[1]);
+    case Op::kMax:
+      return b_.CreateBinaryIntrinsic(
+          is_signed ? intrinsic::smax : intrinsic::umax, x[0], x[1]);
+    case Op::kAnd:
+      return b_.CreateAnd(x[0], x[1]);
+    case Op::kOr:
+      return b_.CreateOr(x[0], x[1]);
+    case Op::kXor:
+      return b_.CreateXor(x[0], x[1]);
+    case Op::kShl:
+      return unless_too_far(b_.CreateShl(x[0], x[1]));
     case Op::kShr:
       if (!is_signed) return unless_too_far(b_.CreateLShr(x[0], x[1]));
-      return b_.CreateAShr(x[0], b_.CreateSelect(b_.CreateICmpULT(x[1], constant(bits)), x[1], constant(bits - 1)));
-    case Op::kEq: return b_.CreateICmpEQ(x[0], x[1]);
-    case Op::kNe: return b_.CreateICmpNE(x[0], x[1]);
-    case Op::kLt: return is_signed ? b_.CreateICmpSLT(x[0], x[1]) : b_.CreateICmpULT(x[0], x[1]);
-    case Op::kLe: return is_signed ? b_.CreateICmpSLE(x[0], x[1]) : b_.CreateICmpULE(x[0], x[1]);
-    case Op::kMulAdd: return b_.CreateAdd(b_.CreateMul(x[0], x[1]), x[2]);
-    default: KILN_BUG(Name(op));
+      return b_.CreateAShr(
+          x[0], b_.CreateSelect(b_.CreateICmpULT(x[1], constant(bits)), x[1],
+                                constant(bits - 1)));
+    case Op::kEq:
+      return b_.CreateICmpEQ(x[0], x[1]);
+    case Op::kNe:
+      return b_.CreateICmpNE(x[0], x[1]);
+    case Op::kLt:
+      return is_signed ? b_.CreateICmpSLT(x[0], x[1])
+                       : b_.CreateICmpULT(x[0], x[1]);
+    case Op::kLe:
+      return is_signed ? b_.CreateICmpSLE(x[0], x[1])
+                       : b_.CreateICmpULE(x[0], x[1]);
+    case Op::kMulAdd:
+      return b_.CreateAdd(b_.CreateMul(x[0], x[1]), x[2]);
+    default:
+      KILN_BUG(Name(op));
   }
 }
 
@@ -151,11 +221,15 @@ Value* Arithmetic::ApplyInteger(Op op, bool is_signed, Values x) {
 // then the product.
 Value* Arithmetic::Divide(Op op, bool is_signed, Value* a, Value* b) {
   Value* one = llvm::ConstantInt::get(b->getType(), 1);
-  Value* traps = is_signed ? b_.CreateICmpULE(b_.CreateAdd(b, one), one) : b_.CreateIsNull(b);
+  Value* traps = is_signed ? b_.CreateICmpULE(b_.CreateAdd(b, one), one)
+                           : b_.CreateIsNull(b);
   Value* divisor = b_.CreateSelect(traps, one, b);
-  if (op == Op::kRem) return is_signed ? b_.CreateSRem(a, divisor) : b_.CreateURem(a, divisor);
-  Value* quotient = is_signed ? b_.CreateSDiv(a, divisor) : b_.CreateUDiv(a, divisor);
-  if (const auto* known = llvm::dyn_cast<llvm::Constant>(traps); known != nullptr && known->isNullValue()) {
+  if (op == Op::kRem)
+    return is_signed ? b_.CreateSRem(a, divisor) : b_.CreateURem(a, divisor);
+  Value* quotient =
+      is_signed ? b_.CreateSDiv(a, divisor) : b_.CreateUDiv(a, divisor);
+  if (const auto* known = llvm::dyn_cast<llvm::Constant>(traps);
+      known != nullptr && known->isNullValue()) {
     return quotient;
   }
   return b_.CreateSelect(traps, b_.CreateMul(a, b), quotient);
@@ -175,16 +249,20 @@ Value* Arithmetic::Select(Values x) {
 // minps and pmin do.
 Value* Arithmetic::Prefer(Op op, Value* challenger, Value* holder) {
   const bool min = op == Op::kMin;
-  if (Value* result = WasmIntrinsic(min ? intrinsic::wasm_pmin : intrinsic::wasm_pmax, {holder, challenger})) {
+  if (Value* result =
+          WasmIntrinsic(min ? intrinsic::wasm_pmin : intrinsic::wasm_pmax,
+                        {holder, challenger})) {
     return result;
   }
-  return b_.CreateSelect(min ? b_.CreateFCmpOLT(challenger, holder) : b_.CreateFCmpOGT(challenger, holder),
+  return b_.CreateSelect(min ? b_.CreateFCmpOLT(challenger, holder)
+                             : b_.CreateFCmpOGT(challenger, holder),
                          challenger, holder);
 }
 
 Value* Arithmetic::FloatExtreme(Op op, Value* a, Value* b) {
   if (target_.family == Family::kAArch64) {
-    return b_.CreateBinaryIntrinsic(op == Op::kMin ? intrinsic::minimum : intrinsic::maximum, a, b);
+    return b_.CreateBinaryIntrinsic(
+        op == Op::kMin ? intrinsic::minimum : intrinsic::maximum, a, b);
   }
   if (IsNumber(a)) return Prefer(op, a, b);
   Value* result = Prefer(op, b, a);
@@ -192,18 +270,25 @@ Value* Arithmetic::FloatExtreme(Op op, Value* a, Value* b) {
   // A lane of all ones is a NaN, and setting it is cheaper than a blend.
   Value* nan = b_.CreateFCmpUNO(b, b);
   if (LanesOf(a) == 1) return b_.CreateSelect(nan, b, result);
-  llvm::Type* bits = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(a->getType()));
-  return b_.CreateBitCast(b_.CreateOr(b_.CreateBitCast(result, bits), b_.CreateSExt(nan, bits)), a->getType());
+  llvm::Type* bits =
+      llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(a->getType()));
+  return b_.CreateBitCast(
+      b_.CreateOr(b_.CreateBitCast(result, bits), b_.CreateSExt(nan, bits)),
+      a->getType());
 }
 
 Value* Arithmetic::Cast(loops::Type to, loops::Type from, Value* x) {
   llvm::Type* type = TypeOf(to);
   llvm::Type* half = type->getWithNewType(b_.getHalfTy());
-  if (from.element == DType::kF16) return b_.CreateFPExt(b_.CreateBitCast(x, half), type);
-  if (to.element == DType::kF16) return b_.CreateBitCast(b_.CreateFPTrunc(x, half), type);
+  if (from.element == DType::kF16)
+    return b_.CreateFPExt(b_.CreateBitCast(x, half), type);
+  if (to.element == DType::kF16)
+    return b_.CreateBitCast(b_.CreateFPTrunc(x, half), type);
   if (IsFloat(from.element)) {
-    if (to.element == DType::kBool) return b_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
-    return IsFloat(to.element) ? b_.CreateFPCast(x, type) : FloatToInteger(to, x);
+    if (to.element == DType::kBool)
+      return b_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
+    return IsFloat(to.element) ? b_.CreateFPCast(x, type)
+                               : FloatToInteger(to, x);
   }
   const bool is_signed = IsSignedInteger(from.element);
   if (to.element == DType::kBool) return b_.CreateIsNotNull(x);
@@ -215,22 +300,32 @@ Value* Arithmetic::FloatToInteger(loops::Type to, Value* x) {
   const DType wide = ByteSize(to.element) < 4 ? DType::kI32 : to.element;
   const bool is_signed = IsSignedInteger(wide);
   llvm::Type* type = TypeOf({wide, to.lanes});
-  if (to.lanes == 1 || target_.family == Family::kAArch64 || target_.family == Family::kWasm) {
-    return b_.CreateTrunc(b_.CreateIntrinsic(type, is_signed ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {x}),
-                          TypeOf(to));
+  if (to.lanes == 1 || target_.family == Family::kAArch64 ||
+      target_.family == Family::kWasm) {
+    return b_.CreateTrunc(
+        b_.CreateIntrinsic(
+            type, is_signed ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
+            {x}),
+        TypeOf(to));
   }
   // Elsewhere LLVM would saturate lane by lane.
-  const double limit = std::ldexp(1.0, 8 * ByteSize(wide) - (is_signed ? 1 : 0));
-  Value* clamped = Prefer(Op::kMax, x, llvm::ConstantFP::get(x->getType(), is_signed ? -limit : 0));
-  Value* result = is_signed ? b_.CreateFPToSI(clamped, type) : b_.CreateFPToUI(clamped, type);
-  result = b_.CreateSelect(b_.CreateFCmpOGE(x, llvm::ConstantFP::get(x->getType(), limit)),
-                           Constant({wide, to.lanes}, Scalar::Highest(wide).bits), result);
-  result = b_.CreateSelect(b_.CreateFCmpORD(x, x), result, llvm::Constant::getNullValue(type));
+  const double limit =
+      std::ldexp(1.0, 8 * ByteSize(wide) - (is_signed ? 1 : 0));
+  Value* clamped = Prefer(
+      Op::kMax, x, llvm::ConstantFP::get(x->getType(), is_signed ? -limit : 0));
+  Value* result = is_signed ? b_.CreateFPToSI(clamped, type)
+                            : b_.CreateFPToUI(clamped, type);
+  result = b_.CreateSelect(
+      b_.CreateFCmpOGE(x, llvm::ConstantFP::get(x->getType(), limit)),
+      Constant({wide, to.lanes}, Scalar::Highest(wide).bits), result);
+  result = b_.CreateSelect(b_.CreateFCmpORD(x, x), result,
+                           llvm::Constant::getNullValue(type));
   return b_.CreateTrunc(result, TypeOf(to));
 }
 
 Value* Arithmetic::Bitcast(loops::Type to, loops::Type from, Value* x) {
-  return FromMemory(to, b_.CreateBitOrPointerCast(ToMemory(from, x), MemoryTypeOf(to)));
+  return FromMemory(
+      to, b_.CreateBitOrPointerCast(ToMemory(from, x), MemoryTypeOf(to)));
 }
 
 Value* Arithmetic::Shuffle(Value* a, Value* b, llvm::ArrayRef<int> lanes) {
@@ -239,7 +334,8 @@ Value* Arithmetic::Shuffle(Value* a, Value* b, llvm::ArrayRef<int> lanes) {
     b = b_.CreateVectorSplat(1, b);
   }
   Value* result = b_.CreateShuffleVector(a, b, lanes);
-  return lanes.size() == 1 ? b_.CreateExtractElement(result, uint64_t{0}) : result;
+  return lanes.size() == 1 ? b_.CreateExtractElement(result, uint64_t{0})
+                           : result;
 }
 
 Value* Arithmetic::Slice(Value* x, int first, int count, int stride) {
@@ -267,26 +363,31 @@ Value* Arithmetic::ReduceLanes(Op op, DType element, Value* x) {
   }
   x = Slice(x, 0, 1);
   if (rest == nullptr) return x;
-  return Apply(op, element, {x, LanesOf(rest) == 1 ? rest : ReduceLanes(op, element, rest)});
+  return Apply(op, element,
+               {x, LanesOf(rest) == 1 ? rest : ReduceLanes(op, element, rest)});
 }
 
 Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
   if (Value* result = NativeDot(a_type, b_type, x)) return result;
   const int lanes = LanesOf(x[0]);
   const int group = LanesOf(x[1]) / lanes;
-  const auto every = [&](int stride, int first, DType type, Value* operand, DType wide) {
+  const auto every = [&](int stride, int first, DType type, Value* operand,
+                         DType wide) {
     const int count = LanesOf(operand) / stride;
-    return Cast({wide, count}, {type, count}, Slice(operand, first, count, stride));
+    return Cast({wide, count}, {type, count},
+                Slice(operand, first, count, stride));
   };
   Value* sum = x[0];
   // Bytes of either sign fit in i16, so two dots of pairs make one of quads.
-  const bool by_pairs = group == 4 && target_.integer_dot == IntegerDot::kI16Pairs;
+  const bool by_pairs =
+      group == 4 && target_.integer_dot == IntegerDot::kI16Pairs;
   const int terms = by_pairs ? 2 : group;
   const DType wide = by_pairs ? DType::kI16 : DType::kI32;
   for (int i = 0; i < terms; ++i) {
     Value* a = every(terms, i, a_type, x[1], wide);
     Value* b = every(terms, i, b_type, x[2], wide);
-    sum = by_pairs ? Dot(wide, wide, {sum, a, b}) : b_.CreateAdd(sum, b_.CreateMul(a, b));
+    sum = by_pairs ? Dot(wide, wide, {sum, a, b})
+                   : b_.CreateAdd(sum, b_.CreateMul(a, b));
   }
   return sum;
 }
@@ -295,39 +396,55 @@ Value* Arithmetic::NativeDot(DType a_type, DType b_type, Values x) {
   const auto types = std::pair{a_type, b_type};
   const IntegerDot native = target_.integer_dot;
   const int bytes = BytesOf(x[0]);
-  if (native == IntegerDot::kU8I8Quads && types == std::pair{DType::kI8, DType::kU8}) {
+  if (native == IntegerDot::kU8I8Quads &&
+      types == std::pair{DType::kI8, DType::kU8}) {
     return NativeDot(DType::kU8, DType::kI8, {x[0], x[2], x[1]});
   }
   const bool pairs = types == std::pair{DType::kI16, DType::kI16};
-  if (pairs && native == IntegerDot::kI16Pairs && target_.family == Family::kArm && bytes == 4) {
+  if (pairs && native == IntegerDot::kI16Pairs &&
+      target_.family == Family::kArm && bytes == 4) {
     llvm::Type* word = b_.getInt32Ty();
-    return b_.CreateIntrinsic(word, intrinsic::arm_smlad,
-                              {b_.CreateBitCast(x[1], word), b_.CreateBitCast(x[2], word), x[0]});
+    return b_.CreateIntrinsic(
+        word, intrinsic::arm_smlad,
+        {b_.CreateBitCast(x[1], word), b_.CreateBitCast(x[2], word), x[0]});
   }
   if (bytes % 16 != 0) return nullptr;
   if (pairs && target_.family == Family::kWasm) {
     return InParts(bytes / 16, x, [&](Values p) {
-      return b_.CreateAdd(p[0], b_.CreateIntrinsic(p[0]->getType(), intrinsic::wasm_dot, p.drop_front()));
+      return b_.CreateAdd(
+          p[0], b_.CreateIntrinsic(p[0]->getType(), intrinsic::wasm_dot,
+                                   p.drop_front()));
     });
   }
-  if (native == IntegerDot::kI8Quads && a_type == b_type && ByteSize(a_type) == 1) {
+  if (native == IntegerDot::kI8Quads && a_type == b_type &&
+      ByteSize(a_type) == 1) {
     const bool is_signed = a_type == DType::kI8;
-    intrinsic::ID id = is_signed ? intrinsic::aarch64_neon_sdot : intrinsic::aarch64_neon_udot;
-    if (target_.family == Family::kArm) id = is_signed ? intrinsic::arm_neon_sdot : intrinsic::arm_neon_udot;
-    return InParts(bytes / 16, x, [&](Values p) { return b_.CreateIntrinsic(p[0]->getType(), id, p); });
+    intrinsic::ID id =
+        is_signed ? intrinsic::aarch64_neon_sdot : intrinsic::aarch64_neon_udot;
+    if (target_.family == Family::kArm)
+      id = is_signed ? intrinsic::arm_neon_sdot : intrinsic::arm_neon_udot;
+    return InParts(bytes / 16, x, [&](Values p) {
+      return b_.CreateIntrinsic(p[0]->getType(), id, p);
+    });
   }
-  const bool quads = native == IntegerDot::kU8I8Quads && types == std::pair{DType::kU8, DType::kI8};
+  const bool quads = native == IntegerDot::kU8I8Quads &&
+                     types == std::pair{DType::kU8, DType::kI8};
   if (target_.family != Family::kX86 || !(pairs || quads)) return nullptr;
-  const int part = bytes % target_.vector_bytes == 0 ? target_.vector_bytes : 16;
+  const int part =
+      bytes % target_.vector_bytes == 0 ? target_.vector_bytes : 16;
   return InParts(bytes / part, x, [&](Values p) -> Value* {
     llvm::Type* type = p[0]->getType();
     const intrinsic::ID id = X86Dot(quads, part);
-    if (pairs) return b_.CreateAdd(p[0], b_.CreateIntrinsic(type, id, p.drop_front()));
-    return b_.CreateIntrinsic(type, id, {p[0], b_.CreateBitCast(p[1], type), b_.CreateBitCast(p[2], type)});
+    if (pairs)
+      return b_.CreateAdd(p[0], b_.CreateIntrinsic(type, id, p.drop_front()));
+    return b_.CreateIntrinsic(
+        type, id,
+        {p[0], b_.CreateBitCast(p[1], type), b_.CreateBitCast(p[2], type)});
   });
 }
 
-Value* Arithmetic::InParts(int count, Values x, llvm::function_ref<Value*(Values)> emit) {
+Value* Arithmetic::InParts(int count, Values x,
+                           llvm::function_ref<Value*(Values)> emit) {
   if (count == 1) return emit(x);
   llvm::SmallVector<Value*> results;
   for (int i = 0; i < count; ++i) {
@@ -342,8 +459,11 @@ Value* Arithmetic::InParts(int count, Values x, llvm::function_ref<Value*(Values
 }
 
 Value* Arithmetic::WasmIntrinsic(intrinsic::ID id, Values x) {
-  if (target_.family != Family::kWasm || BytesOf(x[0]) % 16 != 0) return nullptr;
-  return InParts(BytesOf(x[0]) / 16, x, [&](Values p) { return b_.CreateIntrinsic(p[0]->getType(), id, p); });
+  if (target_.family != Family::kWasm || BytesOf(x[0]) % 16 != 0)
+    return nullptr;
+  return InParts(BytesOf(x[0]) / 16, x, [&](Values p) {
+    return b_.CreateIntrinsic(p[0]->getType(), id, p);
+  });
 }
 
 }  // namespace kiln::codegen

@@ -15,7 +15,8 @@ class Arithmetic {
  public:
   using Values = llvm::ArrayRef<llvm::Value*>;
 
-  Arithmetic(llvm::IRBuilder<>& builder, const Target& target) : b_(builder), target_(target) {}
+  Arithmetic(llvm::IRBuilder<>& builder, const Target& target)
+      : b_(builder), target_(target) {}
 
   // One lane is a scalar, a bool is i1, and an f16 is i16.
   llvm::Type* TypeOf(loops::Type type) const;
@@ -30,7 +31,8 @@ class Arithmetic {
   llvm::Value* Apply(Op op, DType element, Values x);
   llvm::Value* Cast(loops::Type to, loops::Type from, llvm::Value* x);
   llvm::Value* Bitcast(loops::Type to, loops::Type from, llvm::Value* x);
-  llvm::Value* Shuffle(llvm::Value* a, llvm::Value* b, llvm::ArrayRef<int> lanes);
+  llvm::Value* Shuffle(llvm::Value* a, llvm::Value* b,
+                       llvm::ArrayRef<int> lanes);
   // `count` lanes, from `first` on, `stride` apart.
   llvm::Value* Slice(llvm::Value* x, int first, int count, int stride = 1);
   llvm::Value* ReduceLanes(Op op, DType element, llvm::Value* x);
@@ -47,7 +49,8 @@ class Arithmetic {
   llvm::Value* NativeDot(DType a_type, DType b_type, Values x);
   // Calls `emit` on each of `count` equal parts of the operands, and joins the
   // results.
-  llvm::Value* InParts(int count, Values x, llvm::function_ref<llvm::Value*(Values)> emit);
+  llvm::Value* InParts(int count, Values x,
+                       llvm::function_ref<llvm::Value*(Values)> emit);
   // Null unless the operands fill whole WebAssembly vectors.
   llvm::Value* WasmIntrinsic(llvm::Intrinsic::ID id, Values x);
 

@@ -39,28 +39,34 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   InitializeBackEnds();
   static std::once_flag once;
   std::call_once(once, [] {
-    llvm::install_fatal_error_handler([](void*, const char* reason, bool) { KILN_BUG(reason); });
+    llvm::install_fatal_error_handler(
+        [](void*, const char* reason, bool) { KILN_BUG(reason); });
   });
   const llvm::Triple triple(target.triple);
   std::string error;
-  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(triple, error);
+  const llvm::Target* back_end =
+      llvm::TargetRegistry::lookupTarget(triple, error);
   if (back_end == nullptr) KILN_BUG(error);
 
   llvm::TargetOptions options;
   options.MCOptions.ABIName = target.abi;
   if (target.family == Family::kArm) {
-    options.FloatABIType = target.hard_float_abi ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
+    options.FloatABIType =
+        target.hard_float_abi ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
   }
   // Only these families have more than one code model that suits a bundle.
   std::optional<llvm::CodeModel::Model> model;
-  if (target.code_model != "small" && triple.getArch() == llvm::Triple::x86_64) {
-    model = target.code_model == "large" ? llvm::CodeModel::Large : llvm::CodeModel::Medium;
+  if (target.code_model != "small" &&
+      triple.getArch() == llvm::Triple::x86_64) {
+    model = target.code_model == "large" ? llvm::CodeModel::Large
+                                         : llvm::CodeModel::Medium;
   } else if (target.family == Family::kRiscV) {
     model = llvm::CodeModel::Medium;  // runs at any address
   }
   return std::unique_ptr<llvm::TargetMachine>(back_end->createTargetMachine(
       triple, target.cpu, target.features, options,
-      target.position_independent ? llvm::Reloc::PIC_ : llvm::Reloc::Static, model, llvm::CodeGenOptLevel::Default));
+      target.position_independent ? llvm::Reloc::PIC_ : llvm::Reloc::Static,
+      model, llvm::CodeGenOptLevel::Default));
 }
 
 // Only tidies: the generators have vectorised, tiled and unrolled already.
@@ -73,14 +79,16 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerModuleAnalyses(module_analyses);
   builder.registerFunctionAnalyses(function_analyses);
   builder.registerLoopAnalyses(loop_analyses);
-  builder.crossRegisterProxies(loop_analyses, function_analyses, cgscc_analyses, module_analyses);
+  builder.crossRegisterProxies(loop_analyses, function_analyses, cgscc_analyses,
+                               module_analyses);
 
   llvm::FunctionPassManager passes;
   passes.addPass(llvm::SROAPass(llvm::SROAOptions::PreserveCFG));
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::SimplifyCFGPass());
   passes.addPass(llvm::InstCombinePass());
-  passes.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()), /*UseMemorySSA=*/true));
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(
+      llvm::LICMPass(llvm::LICMOptions()), /*UseMemorySSA=*/true));
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::SimplifyCFGPass());
   for (llvm::Function& function : module) {
@@ -93,7 +101,8 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 // LLVM's code generation pipeline, less what does harm.
 class BackEndPasses : public llvm::legacy::PassManager {
  public:
-  explicit BackEndPasses(const Target& target) : wasm_(target.family == Family::kWasm) {}
+  explicit BackEndPasses(const Target& target)
+      : wasm_(target.family == Family::kWasm) {}
 
   void add(llvm::Pass* pass) override {
     // Strength reduction forgets that addresses do not wrap, without which a
@@ -109,12 +118,14 @@ class BackEndPasses : public llvm::legacy::PassManager {
   bool wasm_;
 };
 
-std::string Emit(llvm::Module& module, const Target& target, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+std::string Emit(llvm::Module& module, const Target& target,
+                 llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   {
     BackEndPasses passes(target);
-    passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+    passes.add(llvm::createTargetTransformInfoWrapperPass(
+        machine.getTargetIRAnalysis()));
     KILN_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));
     passes.run(module);
   }
@@ -130,7 +141,9 @@ void CollectErrors(const llvm::DiagnosticInfo* diagnostic, void* errors) {
 
 }  // namespace
 
-absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module, const Target& target, const CodegenOptions& options) {
+absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
+                                        const Target& target,
+                                        const CodegenOptions& options) {
   KILN_RETURN_IF_ERROR(loops::Verify(module));
   const std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(target);
   std::string errors;
@@ -143,15 +156,19 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module, const Targe
 
   codegen::Lower(module, target, lowered);
   Optimize(lowered, *machine);
-  KILN_RETURN_IF_ERROR(codegen::MakeFreestanding(lowered, target, *machine, options.runtime_exports));
+  KILN_RETURN_IF_ERROR(codegen::MakeFreestanding(lowered, target, *machine,
+                                                 options.runtime_exports));
 
   ObjectCode code;
   if (options.want_llvm_ir) llvm::raw_string_ostream(code.llvm_ir) << lowered;
   if (options.want_assembly) {
-    code.assembly = Emit(*llvm::CloneModule(lowered), target, *machine, llvm::CodeGenFileType::AssemblyFile);
+    code.assembly = Emit(*llvm::CloneModule(lowered), target, *machine,
+                         llvm::CodeGenFileType::AssemblyFile);
   }
-  code.object = Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
-  if (!errors.empty()) return absl::InternalError(absl::StrCat("LLVM: ", errors));
+  code.object =
+      Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
+  if (!errors.empty())
+    return absl::InternalError(absl::StrCat("LLVM: ", errors));
   return code;
 }
 

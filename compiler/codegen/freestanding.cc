@@ -45,24 +45,34 @@ using Family = Target::Family;
 std::vector<std::string_view> Flavours(const Target& target) {
   const bool wide = target.pointer_bytes == 8;
   switch (target.family) {
-    case Family::kX86: return {wide ? "portable64." : "portable_i386.", wide ? "x86_64." : "i386."};
-    case Family::kArm: return {"portable32.", "arm."};
-    case Family::kAArch64: return {"portable64.", "aarch64."};
-    case Family::kWasm: return {"portable32.", "wasm."};
-    case Family::kRiscV: break;
+    case Family::kX86:
+      return {wide ? "portable64." : "portable_i386.",
+              wide ? "x86_64." : "i386."};
+    case Family::kArm:
+      return {"portable32.", "arm."};
+    case Family::kAArch64:
+      return {"portable64.", "aarch64."};
+    case Family::kWasm:
+      return {"portable32.", "wasm."};
+    case Family::kRiscV:
+      break;
   }
   return {wide ? "portable64." : "portable32."};
 }
 
 class Runtime {
  public:
-  Runtime(llvm::Module& module, const Target& target) : module_(module), target_(target) {
+  Runtime(llvm::Module& module, const Target& target)
+      : module_(module), target_(target) {
     const auto archive = llvm::cantFail(llvm::object::Archive::create(
-        {{kiln_embedded_runtime_bitcode, kiln_embedded_runtime_bitcode_size}, "runtime"}));
+        {{kiln_embedded_runtime_bitcode, kiln_embedded_runtime_bitcode_size},
+         "runtime"}));
     for (const std::string_view flavour : Flavours(target)) {
       for (const llvm::object::Archive::Symbol& symbol : archive->symbols()) {
-        const llvm::MemoryBufferRef member = llvm::cantFail(llvm::cantFail(symbol.getMember()).getMemoryBufferRef());
-        if (member.getBufferIdentifier().starts_with(flavour)) members_[symbol.getName()] = member;
+        const llvm::MemoryBufferRef member = llvm::cantFail(
+            llvm::cantFail(symbol.getMember()).getMemoryBufferRef());
+        if (member.getBufferIdentifier().starts_with(flavour))
+          members_[symbol.getName()] = member;
       }
     }
     for (const llvm::GlobalObject& object : module.global_objects()) {
@@ -72,15 +82,21 @@ class Runtime {
 
   void LinkWhatIsUsed() {
     while (const std::optional<llvm::MemoryBufferRef> member = NextMember()) {
-      std::unique_ptr<llvm::Module> part = llvm::cantFail(llvm::getLazyBitcodeModule(*member, module_.getContext()));
+      std::unique_ptr<llvm::Module> part = llvm::cantFail(
+          llvm::getLazyBitcodeModule(*member, module_.getContext()));
       part->setTargetTriple(module_.getTargetTriple());
       part->setDataLayout(module_.getDataLayout());
-      while (!part->named_metadata_empty()) part->eraseNamedMetadata(&*part->named_metadata_begin());
-      KILN_CHECK(!llvm::Linker::linkModules(module_, std::move(part), llvm::Linker::LinkOnlyNeeded));
+      while (!part->named_metadata_empty())
+        part->eraseNamedMetadata(&*part->named_metadata_begin());
+      KILN_CHECK(!llvm::Linker::linkModules(module_, std::move(part),
+                                            llvm::Linker::LinkOnlyNeeded));
     }
     for (llvm::Function& function : module_) {
-      if (function.isDeclaration() || generated_.contains(function.getName())) continue;
-      for (const char* attribute : {"target-cpu", "target-features", "tune-cpu", "min-legal-vector-width", "frame-pointer"}) {
+      if (function.isDeclaration() || generated_.contains(function.getName()))
+        continue;
+      for (const char* attribute :
+           {"target-cpu", "target-features", "tune-cpu",
+            "min-legal-vector-width", "frame-pointer"}) {
         function.removeFnAttr(attribute);
       }
       SetCodeAttributes(function, target_, /*baseline=*/true);
@@ -93,10 +109,12 @@ class Runtime {
       object.setVisibility(llvm::GlobalValue::DefaultVisibility);
       const bool exported = absl::c_linear_search(exports, object.getName());
       if (exported && object.isDeclaration()) {
-        return absl::InternalError(absl::StrCat("the runtime has no ", object.getName().str()));
+        return absl::InternalError(
+            absl::StrCat("the runtime has no ", object.getName().str()));
       }
       object.setDSOLocal(!object.isDeclaration());
-      if (!object.isDeclaration() && !exported) object.setLinkage(llvm::GlobalValue::InternalLinkage);
+      if (!object.isDeclaration() && !exported)
+        object.setLinkage(llvm::GlobalValue::InternalLinkage);
     }
     return absl::OkStatus();
   }
@@ -113,33 +131,46 @@ class Runtime {
 
   llvm::Module& module_;
   const Target& target_;
-  llvm::StringMap<llvm::MemoryBufferRef> members_;  // by the symbols they define
+  llvm::StringMap<llvm::MemoryBufferRef>
+      members_;  // by the symbols they define
   llvm::StringSet<> generated_;
 };
 
 // Calls a scalar function of runtime/arithmetic.c on each lane.
-Value* CallOnLanes(llvm::IRBuilder<>& b, std::string_view name, llvm::ArrayRef<Value*> operands) {
+Value* CallOnLanes(llvm::IRBuilder<>& b, std::string_view name,
+                   llvm::ArrayRef<Value*> operands) {
   llvm::Type* type = operands[0]->getType();
   llvm::Type* element = type->getScalarType();
-  const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
-      absl::StrCat(name, element->isFloatTy() ? "_f32" : "_f64"),
-      llvm::FunctionType::get(element, std::vector(operands.size(), element), false));
+  const llvm::FunctionCallee callee =
+      b.GetInsertBlock()->getModule()->getOrInsertFunction(
+          absl::StrCat(name, element->isFloatTy() ? "_f32" : "_f64"),
+          llvm::FunctionType::get(
+              element, std::vector(operands.size(), element), false));
   if (!type->isVectorTy()) return b.CreateCall(callee, operands);
   Value* result = llvm::PoisonValue::get(type);
   for (int lane = 0; lane < LanesOf(result); ++lane) {
     llvm::SmallVector<Value*> arguments;
-    for (Value* operand : operands) arguments.push_back(b.CreateExtractElement(operand, lane));
-    result = b.CreateInsertElement(result, b.CreateCall(callee, arguments), lane);
+    for (Value* operand : operands)
+      arguments.push_back(b.CreateExtractElement(operand, lane));
+    result =
+        b.CreateInsertElement(result, b.CreateCall(callee, arguments), lane);
   }
   return result;
 }
 
 // Adding and subtracting a large power of two rounds to nearest.
 Value* RoundByAddition(llvm::IRBuilder<>& b, intrinsic::ID id, Value* x) {
-  const auto constant = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
-  const auto with_sign = [&](Value* value) { return b.CreateCopySign(value, x); };
-  const auto step = [&](Value* condition) { return b.CreateSelect(condition, constant(1), constant(0)); };
-  Value* large = constant(std::ldexp(1.0, x->getType()->getFPMantissaWidth() - 1));
+  const auto constant = [&](double value) {
+    return llvm::ConstantFP::get(x->getType(), value);
+  };
+  const auto with_sign = [&](Value* value) {
+    return b.CreateCopySign(value, x);
+  };
+  const auto step = [&](Value* condition) {
+    return b.CreateSelect(condition, constant(1), constant(0));
+  };
+  Value* large =
+      constant(std::ldexp(1.0, x->getType()->getFPMantissaWidth() - 1));
   Value* magnitude = b.CreateUnaryIntrinsic(intrinsic::fabs, x);
   Value* rounded = b.CreateFSub(b.CreateFAdd(magnitude, large), large);
   if (id == intrinsic::trunc) {
@@ -151,27 +182,38 @@ Value* RoundByAddition(llvm::IRBuilder<>& b, intrinsic::ID id, Value* x) {
     rounded = with_sign(rounded);
     rounded = b.CreateFAdd(rounded, step(b.CreateFCmpOLT(rounded, x)));
   }
-  return b.CreateSelect(b.CreateFCmpOLT(magnitude, large), with_sign(rounded), x);
+  return b.CreateSelect(b.CreateFCmpOLT(magnitude, large), with_sign(rounded),
+                        x);
 }
 
 // The instruction that an intrinsic needs, if it could become a call to libm.
 std::optional<unsigned> NeededInstruction(intrinsic::ID id) {
   switch (id) {
-    case intrinsic::sqrt: return llvm::ISD::FSQRT;
-    case intrinsic::floor: return llvm::ISD::FFLOOR;
-    case intrinsic::ceil: return llvm::ISD::FCEIL;
-    case intrinsic::trunc: return llvm::ISD::FTRUNC;
-    case intrinsic::rint: return llvm::ISD::FRINT;
-    case intrinsic::nearbyint: return llvm::ISD::FNEARBYINT;
-    case intrinsic::roundeven: return llvm::ISD::FROUNDEVEN;
-    default: return std::nullopt;
+    case intrinsic::sqrt:
+      return llvm::ISD::FSQRT;
+    case intrinsic::floor:
+      return llvm::ISD::FFLOOR;
+    case intrinsic::ceil:
+      return llvm::ISD::FCEIL;
+    case intrinsic::trunc:
+      return llvm::ISD::FTRUNC;
+    case intrinsic::rint:
+      return llvm::ISD::FRINT;
+    case intrinsic::nearbyint:
+      return llvm::ISD::FNEARBYINT;
+    case intrinsic::roundeven:
+      return llvm::ISD::FROUNDEVEN;
+    default:
+      return std::nullopt;
   }
 }
 
 // Null if the instruction can stay.
-Value* WithoutLibrary(llvm::Instruction& instruction, const llvm::TargetMachine& machine) {
+Value* WithoutLibrary(llvm::Instruction& instruction,
+                      const llvm::TargetMachine& machine) {
   auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-  if (call == nullptr && instruction.getOpcode() != llvm::Instruction::FRem) return nullptr;
+  if (call == nullptr && instruction.getOpcode() != llvm::Instruction::FRem)
+    return nullptr;
   llvm::IRBuilder<> b(&instruction);
   const auto x = [&](int i) { return instruction.getOperand(i); };
   if (call == nullptr) return CallOnLanes(b, "kiln_remainder", {x(0), x(1)});
@@ -183,21 +225,28 @@ Value* WithoutLibrary(llvm::Instruction& instruction, const llvm::TargetMachine&
     return x(0);
   }
   if (name == "memset") {
-    b.CreateMemSet(x(0), b.CreateTrunc(x(1), b.getInt8Ty()), x(2), llvm::Align(1));
+    b.CreateMemSet(x(0), b.CreateTrunc(x(1), b.getInt8Ty()), x(2),
+                   llvm::Align(1));
     return x(0);
   }
 
   const intrinsic::ID id = call->getIntrinsicID();
   const std::optional<unsigned> needed = NeededInstruction(id);
   if (!needed) return nullptr;
-  const llvm::TargetLowering* lowering = machine.getSubtargetImpl(*call->getFunction())->getTargetLowering();
-  if (lowering->isOperationLegalOrCustom(*needed, llvm::EVT::getEVT(call->getType()->getScalarType()))) return nullptr;
-  return id == intrinsic::sqrt ? CallOnLanes(b, "kiln_sqrt", {x(0)}) : RoundByAddition(b, id, x(0));
+  const llvm::TargetLowering* lowering =
+      machine.getSubtargetImpl(*call->getFunction())->getTargetLowering();
+  if (lowering->isOperationLegalOrCustom(
+          *needed, llvm::EVT::getEVT(call->getType()->getScalarType())))
+    return nullptr;
+  return id == intrinsic::sqrt ? CallOnLanes(b, "kiln_sqrt", {x(0)})
+                               : RoundByAddition(b, id, x(0));
 }
 
-void ReplaceLibraryCalls(llvm::Function& function, const llvm::TargetMachine& machine) {
+void ReplaceLibraryCalls(llvm::Function& function,
+                         const llvm::TargetMachine& machine) {
   std::vector<llvm::MemMoveInst*> moves;
-  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+  for (llvm::Instruction& instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
     if (auto* move = llvm::dyn_cast<llvm::MemMoveInst>(&instruction)) {
       moves.push_back(move);
     } else if (Value* replacement = WithoutLibrary(instruction, machine)) {
@@ -206,7 +255,8 @@ void ReplaceLibraryCalls(llvm::Function& function, const llvm::TargetMachine& ma
     }
   }
   for (llvm::MemMoveInst* move : moves) {
-    KILN_CHECK(llvm::expandMemMoveAsLoop(move, machine.getTargetTransformInfo(function)));
+    KILN_CHECK(llvm::expandMemMoveAsLoop(
+        move, machine.getTargetTransformInfo(function)));
     move->eraseFromParent();
   }
 }
@@ -214,9 +264,12 @@ void ReplaceLibraryCalls(llvm::Function& function, const llvm::TargetMachine& ma
 // A caller may ignore a result, but WebAssembly needs the true signature.
 absl::Status MatchSignature(llvm::CallInst& call) {
   auto* callee = llvm::dyn_cast<llvm::Function>(call.getCalledOperand());
-  if (callee == nullptr || callee->getFunctionType() == call.getFunctionType()) return absl::OkStatus();
-  if (!call.getType()->isVoidTy() || callee->getFunctionType()->params() != call.getFunctionType()->params()) {
-    return absl::InternalError(absl::StrCat(call.getFunction()->getName().str(), " calls ", callee->getName().str(),
+  if (callee == nullptr || callee->getFunctionType() == call.getFunctionType())
+    return absl::OkStatus();
+  if (!call.getType()->isVoidTy() ||
+      callee->getFunctionType()->params() != call.getFunctionType()->params()) {
+    return absl::InternalError(absl::StrCat(call.getFunction()->getName().str(),
+                                            " calls ", callee->getName().str(),
                                             " with the wrong signature"));
   }
   call.mutateFunctionType(callee->getFunctionType());
@@ -224,13 +277,18 @@ absl::Status MatchSignature(llvm::CallInst& call) {
 }
 
 // C code may count on narrow integers being extended in their registers.
-absl::Status FollowCallingConvention(llvm::Function& function, const Target& target) {
+absl::Status FollowCallingConvention(llvm::Function& function,
+                                     const Target& target) {
   const auto extension = [&](const llvm::Type* type) {
     if (type->isIntegerTy(1)) return llvm::Attribute::ZExt;
-    const bool riscv64 = target.family == Family::kRiscV && target.pointer_bytes == 8;
-    return riscv64 && type->isIntegerTy(32) ? llvm::Attribute::SExt : llvm::Attribute::None;
+    const bool riscv64 =
+        target.family == Family::kRiscV && target.pointer_bytes == 8;
+    return riscv64 && type->isIntegerTy(32) ? llvm::Attribute::SExt
+                                            : llvm::Attribute::None;
   };
-  if (const auto kind = extension(function.getReturnType()); kind != llvm::Attribute::None) function.addRetAttr(kind);
+  if (const auto kind = extension(function.getReturnType());
+      kind != llvm::Attribute::None)
+    function.addRetAttr(kind);
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
     if (call == nullptr || llvm::isa<llvm::IntrinsicInst>(call)) continue;
@@ -279,18 +337,22 @@ void DefineStackProbe(llvm::Module& module) {
 
 }  // namespace
 
-absl::Status MakeFreestanding(llvm::Module& module, const Target& target, const llvm::TargetMachine& machine,
+absl::Status MakeFreestanding(llvm::Module& module, const Target& target,
+                              const llvm::TargetMachine& machine,
                               absl::Span<const std::string> exports) {
   Runtime runtime(module, target);
   for (const std::string& name : exports) {
-    module.getOrInsertFunction(name, llvm::Type::getVoidTy(module.getContext()));
+    module.getOrInsertFunction(name,
+                               llvm::Type::getVoidTy(module.getContext()));
   }
   runtime.LinkWhatIsUsed();
-  for (llvm::Function& function : module) ReplaceLibraryCalls(function, machine);
+  for (llvm::Function& function : module)
+    ReplaceLibraryCalls(function, machine);
   runtime.LinkWhatIsUsed();
   KILN_RETURN_IF_ERROR(runtime.Internalize(exports));
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) KILN_RETURN_IF_ERROR(FollowCallingConvention(function, target));
+    if (!function.isDeclaration())
+      KILN_RETURN_IF_ERROR(FollowCallingConvention(function, target));
   }
   DefineStackProbe(module);
   return absl::OkStatus();

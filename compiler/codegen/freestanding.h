@@ -17,7 +17,8 @@ namespace kiln::codegen {
 // Links in what the module uses of runtime/, and replaces each operation for
 // which LLVM would call the C library. All that is added is internal but
 // `exports`, and runs on any CPU of the architecture.
-absl::Status MakeFreestanding(llvm::Module& module, const Target& target, const llvm::TargetMachine& machine,
+absl::Status MakeFreestanding(llvm::Module& module, const Target& target,
+                              const llvm::TargetMachine& machine,
                               absl::Span<const std::string> exports);
 
 }  // namespace kiln::codegen

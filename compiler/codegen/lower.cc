@@ -32,37 +32,49 @@ constexpr int kDriverBlockLength = 256;
 constexpr int kLargeDriver = 20000;
 
 llvm::GlobalValue::LinkageTypes Linkage(bool exported) {
-  return exported ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage;
+  return exported ? llvm::GlobalValue::ExternalLinkage
+                  : llvm::GlobalValue::InternalLinkage;
 }
 
 class Lowering {
  public:
   Lowering(const Target& target, llvm::Module& module)
-      : target_(target), module_(module), b_(module.getContext()), math_(b_, target) {}
+      : target_(target),
+        module_(module),
+        b_(module.getContext()),
+        math_(b_, target) {}
 
   void Run(const loops::Module& module) {
     for (const loops::Function& function : module.functions) Declare(function);
     for (const loops::Data& data : module.data) Declare(data);
-    for (const loops::Function& function : module.functions) DeclareCallees(function.body);
+    for (const loops::Function& function : module.functions)
+      DeclareCallees(function.body);
     for (const loops::Function& function : module.functions) Define(function);
     for (const loops::Data& data : module.data) Define(data);
   }
 
  private:
-  llvm::FunctionType* Signature(llvm::ArrayRef<loops::Reg> parameters, const loops::Type* result) {
+  llvm::FunctionType* Signature(llvm::ArrayRef<loops::Reg> parameters,
+                                const loops::Type* result) {
     llvm::SmallVector<llvm::Type*> types;
-    for (const loops::Reg& parameter : parameters) types.push_back(math_.TypeOf(parameter.type));
-    return llvm::FunctionType::get(result != nullptr ? math_.TypeOf(*result) : b_.getVoidTy(), types, false);
+    for (const loops::Reg& parameter : parameters)
+      types.push_back(math_.TypeOf(parameter.type));
+    return llvm::FunctionType::get(
+        result != nullptr ? math_.TypeOf(*result) : b_.getVoidTy(), types,
+        false);
   }
 
   llvm::FunctionType* CallType(const Instruction& call) {
-    return Signature(llvm::ArrayRef(call.operands).drop_front(call.opcode == Opcode::kCallIndirect ? 1 : 0),
-                     call.result ? &call.result.type : nullptr);
+    return Signature(
+        llvm::ArrayRef(call.operands)
+            .drop_front(call.opcode == Opcode::kCallIndirect ? 1 : 0),
+        call.result ? &call.result.type : nullptr);
   }
 
   void Declare(const loops::Function& source) {
     llvm::Function* function = llvm::Function::Create(
-        Signature(source.parameters, source.results.empty() ? nullptr : source.results.data()),
+        Signature(source.parameters,
+                  source.results.empty() ? nullptr : source.results.data()),
         Linkage(source.exported), source.name, module_);
     function->setDSOLocal(true);
     function->addFnAttr(llvm::Attribute::NoInline);
@@ -77,14 +89,18 @@ class Lowering {
   }
 
   // The bytes between relocations, and `pointer`'s value for each of those.
-  llvm::Constant* Contents(const loops::Data& data, llvm::function_ref<llvm::Constant*(const std::string&)> pointer) {
+  llvm::Constant* Contents(
+      const loops::Data& data,
+      llvm::function_ref<llvm::Constant*(const std::string&)> pointer) {
     std::vector<loops::Data::Relocation> relocations = data.relocations;
     std::ranges::sort(relocations, {}, &loops::Data::Relocation::offset);
     std::vector<llvm::Constant*> fields;
     size_t position = 0;
     const auto add_bytes = [&](size_t end) {
       KILN_CHECK(position <= end);
-      fields.push_back(llvm::ConstantDataArray::getString(b_.getContext(), llvm::StringRef(data.bytes).slice(position, end), false));
+      fields.push_back(llvm::ConstantDataArray::getString(
+          b_.getContext(), llvm::StringRef(data.bytes).slice(position, end),
+          false));
     };
     for (const auto& [offset, symbol] : relocations) {
       add_bytes(offset);
@@ -96,8 +112,11 @@ class Lowering {
   }
 
   void Declare(const loops::Data& data) {
-    llvm::Constant* contents = Contents(data, [&](const std::string&) { return llvm::Constant::getNullValue(b_.getPtrTy()); });
-    auto* global = llvm::cast<llvm::GlobalVariable>(module_.getOrInsertGlobal(data.name, contents->getType()));
+    llvm::Constant* contents = Contents(data, [&](const std::string&) {
+      return llvm::Constant::getNullValue(b_.getPtrTy());
+    });
+    auto* global = llvm::cast<llvm::GlobalVariable>(
+        module_.getOrInsertGlobal(data.name, contents->getType()));
     global->setInitializer(contents);
     global->setConstant(true);
     global->setLinkage(Linkage(data.exported));
@@ -107,13 +126,16 @@ class Lowering {
 
   void Define(const loops::Data& data) {
     if (data.relocations.empty()) return;
-    module_.getNamedGlobal(data.name)->setInitializer(Contents(data, [&](const std::string& symbol) { return AddressOf(symbol); }));
+    module_.getNamedGlobal(data.name)->setInitializer(Contents(
+        data, [&](const std::string& symbol) { return AddressOf(symbol); }));
   }
 
   void DeclareCallees(const loops::Block& block) {
     for (const Instruction& instruction : block) {
-      if (instruction.opcode == Opcode::kCall) module_.getOrInsertFunction(instruction.symbol, CallType(instruction));
-      for (const loops::Block& nested : instruction.blocks) DeclareCallees(nested);
+      if (instruction.opcode == Opcode::kCall)
+        module_.getOrInsertFunction(instruction.symbol, CallType(instruction));
+      for (const loops::Block& nested : instruction.blocks)
+        DeclareCallees(nested);
     }
   }
 
@@ -127,7 +149,8 @@ class Lowering {
     function_ = module_.getFunction(source.name);
     is_driver_ = source.role != Role::kKernel;
     values_.assign(source.register_count, nullptr);
-    for (const auto& [parameter, argument] : llvm::zip(source.parameters, function_->args())) {
+    for (const auto& [parameter, argument] :
+         llvm::zip(source.parameters, function_->args())) {
       values_[parameter.id] = &argument;
     }
     BasicBlock* entry = NewBlock();
@@ -143,7 +166,9 @@ class Lowering {
     }
   }
 
-  BasicBlock* NewBlock() { return BasicBlock::Create(b_.getContext(), "", function_); }
+  BasicBlock* NewBlock() {
+    return BasicBlock::Create(b_.getContext(), "", function_);
+  }
 
   // Keeps blocks in the order of the source.
   void Enter(BasicBlock* block) {
@@ -166,9 +191,11 @@ class Lowering {
   // Returns whether control can reach the end.
   bool EmitBlock(const loops::Block& block) {
     for (const Instruction& instruction : block) {
-      if (is_driver_ && ++block_length_ > kDriverBlockLength) FallInto(NewBlock());
+      if (is_driver_ && ++block_length_ > kDriverBlockLength)
+        FallInto(NewBlock());
       llvm::SmallVector<Value*> operands;
-      for (const loops::Reg& operand : instruction.operands) operands.push_back(Get(operand));
+      for (const loops::Reg& operand : instruction.operands)
+        operands.push_back(Get(operand));
       Value* result = Emit(instruction, operands);
       if (instruction.result) values_[instruction.result.id] = result;
     }
@@ -178,68 +205,102 @@ class Lowering {
   Value* Emit(const Instruction& in, Arithmetic::Values x) {
     const loops::Type type = in.result.type;
     const std::vector<int64_t>& n = in.immediates;
-    const auto element = [&](int operand) { return in.operands[operand].type.element; };
+    const auto element = [&](int operand) {
+      return in.operands[operand].type.element;
+    };
     switch (in.opcode) {
-      case Opcode::kConstant: return math_.Constant(type, n[0]);
+      case Opcode::kConstant:
+        return math_.Constant(type, n[0]);
       case Opcode::kApply:
-        if (in.op == Op::kCast) return math_.Cast(type, in.operands[0].type, x[0]);
-        if (in.op == Op::kBitcast) return math_.Bitcast(type, in.operands[0].type, x[0]);
+        if (in.op == Op::kCast)
+          return math_.Cast(type, in.operands[0].type, x[0]);
+        if (in.op == Op::kBitcast)
+          return math_.Bitcast(type, in.operands[0].type, x[0]);
         if (in.op == Op::kDiv && !n.empty()) return b_.CreateUDiv(x[0], x[1]);
         return math_.Apply(in.op, in.operands.back().type.element, x);
-      case Opcode::kSplat: return b_.CreateVectorSplat(type.lanes, x[0]);
-      case Opcode::kIota: return math_.Iota(type);
-      case Opcode::kExtract: return b_.CreateExtractElement(x[0], n[0]);
-      case Opcode::kInsert: return b_.CreateInsertElement(x[0], x[1], n[0]);
-      case Opcode::kShuffle: return math_.Shuffle(x[0], x[1], llvm::to_vector_of<int>(n));
-      case Opcode::kReduceLanes: return math_.ReduceLanes(in.op, type.element, x[0]);
-      case Opcode::kDot: return math_.Dot(element(1), element(2), x);
+      case Opcode::kSplat:
+        return b_.CreateVectorSplat(type.lanes, x[0]);
+      case Opcode::kIota:
+        return math_.Iota(type);
+      case Opcode::kExtract:
+        return b_.CreateExtractElement(x[0], n[0]);
+      case Opcode::kInsert:
+        return b_.CreateInsertElement(x[0], x[1], n[0]);
+      case Opcode::kShuffle:
+        return math_.Shuffle(x[0], x[1], llvm::to_vector_of<int>(n));
+      case Opcode::kReduceLanes:
+        return math_.ReduceLanes(in.op, type.element, x[0]);
+      case Opcode::kDot:
+        return math_.Dot(element(1), element(2), x);
       case Opcode::kLoad:
-        return math_.FromMemory(type, b_.CreateAlignedLoad(math_.MemoryTypeOf(type), x[0], AlignmentOf(type)));
+        return math_.FromMemory(
+            type, b_.CreateAlignedLoad(math_.MemoryTypeOf(type), x[0],
+                                       AlignmentOf(type)));
       case Opcode::kStore:
-        return b_.CreateAlignedStore(math_.ToMemory(in.operands[1].type, x[1]), x[0], AlignmentOf(in.operands[1].type));
-      case Opcode::kLoadPartial: return math_.FromMemory(type, LoadPartial(type, x[0], x[1]));
+        return b_.CreateAlignedStore(math_.ToMemory(in.operands[1].type, x[1]),
+                                     x[0], AlignmentOf(in.operands[1].type));
+      case Opcode::kLoadPartial:
+        return math_.FromMemory(type, LoadPartial(type, x[0], x[1]));
       case Opcode::kStorePartial:
-        StorePartial(in.operands[1].type, x[0], math_.ToMemory(in.operands[1].type, x[1]), x[2]);
+        StorePartial(in.operands[1].type, x[0],
+                     math_.ToMemory(in.operands[1].type, x[1]), x[2]);
         return nullptr;
-      case Opcode::kOffset: return n.empty() ? b_.CreateInBoundsPtrAdd(x[0], x[1]) : b_.CreatePtrAdd(x[0], x[1]);
+      case Opcode::kOffset:
+        return n.empty() ? b_.CreateInBoundsPtrAdd(x[0], x[1])
+                         : b_.CreatePtrAdd(x[0], x[1]);
       case Opcode::kStack: {
-        llvm::AllocaInst* slot = NewSlot(llvm::ArrayType::get(b_.getInt8Ty(), n[0]));
+        llvm::AllocaInst* slot =
+            NewSlot(llvm::ArrayType::get(b_.getInt8Ty(), n[0]));
         slot->setAlignment(llvm::Align(n[1]));
         return slot;
       }
       case Opcode::kPrefetch:
         if (!target_.has_prefetch) return nullptr;
         // For reading, into the second level, of data.
-        return b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::prefetch, {x[0], b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
-      case Opcode::kCopy: return b_.CreateMemCpy(x[0], llvm::Align(1), x[1], llvm::Align(1), x[2]);
+        return b_.CreateIntrinsic(
+            b_.getVoidTy(), llvm::Intrinsic::prefetch,
+            {x[0], b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
+      case Opcode::kCopy:
+        return b_.CreateMemCpy(x[0], llvm::Align(1), x[1], llvm::Align(1),
+                               x[2]);
       case Opcode::kVariable: {
         Value* slot = NewSlot(x[0]->getType());
         b_.CreateStore(x[0], slot);
         return slot;
       }
-      case Opcode::kGet: return b_.CreateLoad(math_.TypeOf(type), x[0]);
-      case Opcode::kSet: return b_.CreateStore(x[1], x[0]);
+      case Opcode::kGet:
+        return b_.CreateLoad(math_.TypeOf(type), x[0]);
+      case Opcode::kSet:
+        return b_.CreateStore(x[1], x[0]);
       case Opcode::kFor:
         EmitLoop(x[0], x[1], n[0], [&](Value* counter) {
           values_[in.result.id] = counter;
           return EmitBlock(in.blocks[0]);
         });
         return nullptr;
-      case Opcode::kWhile: EmitWhile(in); return nullptr;
-      case Opcode::kIf:
-        EmitIf(x[0], [&] { return EmitBlock(in.blocks[0]); }, [&] { return EmitBlock(in.blocks[1]); });
+      case Opcode::kWhile:
+        EmitWhile(in);
         return nullptr;
-      case Opcode::kCall: return b_.CreateCall(CallType(in), AddressOf(in.symbol), x);
+      case Opcode::kIf:
+        EmitIf(
+            x[0], [&] { return EmitBlock(in.blocks[0]); },
+            [&] { return EmitBlock(in.blocks[1]); });
+        return nullptr;
+      case Opcode::kCall:
+        return b_.CreateCall(CallType(in), AddressOf(in.symbol), x);
       case Opcode::kCallIndirect:
         return b_.CreateCall(CallType(in), x[0], x.drop_front());
-      case Opcode::kReturn: return x.empty() ? b_.CreateRetVoid() : b_.CreateRet(x[0]);
-      case Opcode::kAddressOf: return AddressOf(in.symbol);
+      case Opcode::kReturn:
+        return x.empty() ? b_.CreateRetVoid() : b_.CreateRet(x[0]);
+      case Opcode::kAddressOf:
+        return AddressOf(in.symbol);
     }
     KILN_BUG("unknown opcode");
   }
 
   // Each body returns whether control reaches its end.
-  void EmitLoop(Value* begin, Value* end, int64_t step, llvm::function_ref<bool(Value*)> body) {
+  void EmitLoop(Value* begin, Value* end, int64_t step,
+                llvm::function_ref<bool(Value*)> body) {
     BasicBlock* before = b_.GetInsertBlock();
     BasicBlock* loop = NewBlock();
     BasicBlock* after = NewBlock();
@@ -248,7 +309,8 @@ class Lowering {
     llvm::PHINode* counter = b_.CreatePHI(begin->getType(), 2);
     counter->addIncoming(begin, before);
     if (body(counter)) {
-      Value* next = b_.CreateNSWAdd(counter, llvm::ConstantInt::get(counter->getType(), step));
+      Value* next = b_.CreateNSWAdd(
+          counter, llvm::ConstantInt::get(counter->getType(), step));
       counter->addIncoming(next, b_.GetInsertBlock());
       b_.CreateCondBr(b_.CreateICmpSLT(next, end), loop, after);
     }
@@ -267,12 +329,14 @@ class Lowering {
     Enter(after);
   }
 
-  void EmitIf(Value* condition, llvm::function_ref<bool()> then_body, llvm::function_ref<bool()> else_body) {
+  void EmitIf(Value* condition, llvm::function_ref<bool()> then_body,
+              llvm::function_ref<bool()> else_body) {
     BasicBlock* then_block = NewBlock();
     BasicBlock* else_block = NewBlock();
     BasicBlock* after = NewBlock();
     b_.CreateCondBr(condition, then_block, else_block);
-    for (const auto& [block, body] : {std::pair{then_block, then_body}, std::pair{else_block, else_body}}) {
+    for (const auto& [block, body] :
+         {std::pair{then_block, then_body}, std::pair{else_block, else_body}}) {
       Enter(block);
       if (body()) b_.CreateBr(after);
     }
@@ -280,37 +344,52 @@ class Lowering {
   }
 
   llvm::Align AlignmentOf(loops::Type type) const {
-    return llvm::Align(type.pointer ? target_.pointer_bytes : ByteSize(type.element));
+    return llvm::Align(type.pointer ? target_.pointer_bytes
+                                    : ByteSize(type.element));
   }
 
   bool CanMask(loops::Type type) const {
     if (!target_.has_masked_memory || type.lanes == 1) return false;
     const int size = ByteSize(type.element);
     // AVX masks no narrow elements, and Helium no wide ones.
-    if (target_.family == Family::kX86) return size >= 4 || target_.vector_bytes == 64;
+    if (target_.family == Family::kX86)
+      return size >= 4 || target_.vector_bytes == 64;
     return size <= 4;
   }
 
   Value* Clamp(Value* count, int lanes) {
-    const auto limit = [&](int value) { return llvm::ConstantInt::get(count->getType(), value); };
-    return b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, limit(lanes)), limit(0));
+    const auto limit = [&](int value) {
+      return llvm::ConstantInt::get(count->getType(), value);
+    };
+    return b_.CreateBinaryIntrinsic(
+        llvm::Intrinsic::smax,
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, limit(lanes)),
+        limit(0));
   }
 
   Value* Mask(loops::Type type, Value* count) {
-    const int bits = std::max(8 * ByteSize(type.element), type.lanes > INT8_MAX ? 32 : 8);
-    Value* limit = b_.CreateIntCast(Clamp(count, type.lanes), b_.getIntNTy(bits), true);
-    return b_.CreateICmpSLT(math_.Iota({IntegerType(bits, true), type.lanes}), b_.CreateVectorSplat(type.lanes, limit));
+    const int bits =
+        std::max(8 * ByteSize(type.element), type.lanes > INT8_MAX ? 32 : 8);
+    Value* limit =
+        b_.CreateIntCast(Clamp(count, type.lanes), b_.getIntNTy(bits), true);
+    return b_.CreateICmpSLT(math_.Iota({IntegerType(bits, true), type.lanes}),
+                            b_.CreateVectorSplat(type.lanes, limit));
   }
 
   Value* LanePointer(loops::Type type, Value* pointer, Value* lane) {
-    return b_.CreateInBoundsGEP(math_.MemoryTypeOf({type.element, 1, type.pointer}), pointer, lane);
+    return b_.CreateInBoundsGEP(
+        math_.MemoryTypeOf({type.element, 1, type.pointer}), pointer, lane);
   }
 
   // Calls `whole` if `count` covers the vector, and otherwise `lane` for each
   // lane that it covers: by constant numbers in a short vector, or in a loop.
-  void ForLanes(loops::Type type, Value* count, llvm::function_ref<void()> whole, llvm::function_ref<void(Value*)> lane) {
+  void ForLanes(loops::Type type, Value* count,
+                llvm::function_ref<void()> whole,
+                llvm::function_ref<void(Value*)> lane) {
     constexpr int kShortVector = 4;
-    const auto index = [&](int value) { return llvm::ConstantInt::get(count->getType(), value); };
+    const auto index = [&](int value) {
+      return llvm::ConstantInt::get(count->getType(), value);
+    };
     const auto all_lanes = [&] {
       whole();
       return true;
@@ -337,36 +416,51 @@ class Lowering {
 
   void CopyLane(loops::Type type, Value* to, Value* from, Value* lane) {
     llvm::Type* element = math_.MemoryTypeOf(type)->getScalarType();
-    Value* value = b_.CreateAlignedLoad(element, LanePointer(type, from, lane), AlignmentOf(type));
-    b_.CreateAlignedStore(value, LanePointer(type, to, lane), AlignmentOf(type));
+    Value* value = b_.CreateAlignedLoad(element, LanePointer(type, from, lane),
+                                        AlignmentOf(type));
+    b_.CreateAlignedStore(value, LanePointer(type, to, lane),
+                          AlignmentOf(type));
   }
 
   Value* LoadPartial(loops::Type type, Value* pointer, Value* count) {
     llvm::Type* vector = math_.MemoryTypeOf(type);
     Value* zero = llvm::Constant::getNullValue(vector);
     const llvm::Align alignment = AlignmentOf(type);
-    if (CanMask(type)) return b_.CreateMaskedLoad(vector, pointer, alignment, Mask(type, count), zero);
-    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(count); known != nullptr && known->getSExtValue() < type.lanes) {
-      const int loaded = static_cast<int>(std::max<int64_t>(known->getSExtValue(), 0));
+    if (CanMask(type))
+      return b_.CreateMaskedLoad(vector, pointer, alignment, Mask(type, count),
+                                 zero);
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(count);
+        known != nullptr && known->getSExtValue() < type.lanes) {
+      const int loaded =
+          static_cast<int>(std::max<int64_t>(known->getSExtValue(), 0));
       if (loaded == 0) return zero;
-      Value* part = b_.CreateAlignedLoad(math_.MemoryTypeOf({type.element, loaded}), pointer, alignment);
+      Value* part = b_.CreateAlignedLoad(
+          math_.MemoryTypeOf({type.element, loaded}), pointer, alignment);
       llvm::SmallVector<int> lanes(type.lanes, loaded);
       std::iota(lanes.begin(), lanes.begin() + loaded, 0);
-      return math_.Shuffle(part, llvm::Constant::getNullValue(part->getType()), lanes);
+      return math_.Shuffle(part, llvm::Constant::getNullValue(part->getType()),
+                           lanes);
     }
     // With constant lane numbers, the slot becomes a register.
     Value* slot = NewSlot(vector);
     b_.CreateStore(zero, slot);
-    ForLanes(type, count, [&] { b_.CreateStore(b_.CreateAlignedLoad(vector, pointer, alignment), slot); },
-             [&](Value* lane) { CopyLane(type, slot, pointer, lane); });
+    ForLanes(
+        type, count,
+        [&] {
+          b_.CreateStore(b_.CreateAlignedLoad(vector, pointer, alignment),
+                         slot);
+        },
+        [&](Value* lane) { CopyLane(type, slot, pointer, lane); });
     return b_.CreateLoad(vector, slot);
   }
 
-  void StorePartial(loops::Type type, Value* pointer, Value* value, Value* count) {
+  void StorePartial(loops::Type type, Value* pointer, Value* value,
+                    Value* count) {
     const llvm::Align alignment = AlignmentOf(type);
     const auto* known = llvm::dyn_cast<llvm::ConstantInt>(count);
     // AVX's masked store is slower than two or three plain ones.
-    const bool slow_mask = target_.family == Family::kX86 && target_.vector_bytes < 64;
+    const bool slow_mask =
+        target_.family == Family::kX86 && target_.vector_bytes < 64;
     if (CanMask(type) && !(known != nullptr && slow_mask)) {
       const auto store = [&](bool masked) {
         if (masked) {
@@ -377,19 +471,26 @@ class Lowering {
         return true;
       };
       if (slow_mask) {
-        EmitIf(b_.CreateICmpSLT(count, llvm::ConstantInt::get(count->getType(), type.lanes)),
-               [&] { return store(true); }, [&] { return store(false); });
+        EmitIf(
+            b_.CreateICmpSLT(
+                count, llvm::ConstantInt::get(count->getType(), type.lanes)),
+            [&] { return store(true); }, [&] { return store(false); });
       } else {
         store(true);
       }
     } else if (known != nullptr) {
-      const int stored = static_cast<int>(std::clamp<int64_t>(known->getSExtValue(), 0, type.lanes));
-      if (stored > 0) b_.CreateAlignedStore(math_.Slice(value, 0, stored), pointer, alignment);
+      const int stored = static_cast<int>(
+          std::clamp<int64_t>(known->getSExtValue(), 0, type.lanes));
+      if (stored > 0)
+        b_.CreateAlignedStore(math_.Slice(value, 0, stored), pointer,
+                              alignment);
     } else {
       Value* slot = NewSlot(value->getType());
       b_.CreateStore(value, slot);
-      ForLanes(type, count, [&] { b_.CreateAlignedStore(value, pointer, alignment); },
-               [&](Value* lane) { CopyLane(type, pointer, slot, lane); });
+      ForLanes(
+          type, count,
+          [&] { b_.CreateAlignedStore(value, pointer, alignment); },
+          [&](Value* lane) { CopyLane(type, pointer, slot, lane); });
     }
   }
 
@@ -407,18 +508,23 @@ class Lowering {
 
 }  // namespace
 
-void Lower(const loops::Module& module, const Target& target, llvm::Module& out) {
+void Lower(const loops::Module& module, const Target& target,
+           llvm::Module& out) {
   Lowering(target, out).Run(module);
 }
 
-void SetCodeAttributes(llvm::Function& function, const Target& target, bool baseline) {
+void SetCodeAttributes(llvm::Function& function, const Target& target,
+                       bool baseline) {
   function.addFnAttr(llvm::Attribute::NoUnwind);
   function.addFnAttr("no-builtins");
-  if (target.optimize_size) function.addFnAttr(llvm::Attribute::OptimizeForSize);
+  if (target.optimize_size)
+    function.addFnAttr(llvm::Attribute::OptimizeForSize);
   // Elsewhere the features are part of the ABI, or are checked by the engine.
-  if (baseline && (target.family == Family::kX86 || target.family == Family::kAArch64)) {
+  if (baseline &&
+      (target.family == Family::kX86 || target.family == Family::kAArch64)) {
     const char* x86 = target.pointer_bytes == 8 ? "x86-64" : "pentium4";
-    function.addFnAttr("target-cpu", target.family == Family::kX86 ? x86 : "generic");
+    function.addFnAttr("target-cpu",
+                       target.family == Family::kX86 ? x86 : "generic");
     function.addFnAttr("target-features", "");
   }
 }

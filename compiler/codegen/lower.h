@@ -12,11 +12,13 @@ class Module;
 namespace kiln::codegen {
 
 // Adds a verified module's functions and data to `out`.
-void Lower(const loops::Module& module, const Target& target, llvm::Module& out);
+void Lower(const loops::Module& module, const Target& target,
+           llvm::Module& out);
 
 // Sets the attributes that all of a bundle's functions have. A baseline one
 // runs on any CPU of the architecture.
-void SetCodeAttributes(llvm::Function& function, const Target& target, bool baseline);
+void SetCodeAttributes(llvm::Function& function, const Target& target,
+                       bool baseline);
 
 }  // namespace kiln::codegen
 

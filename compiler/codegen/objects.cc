@@ -1,5 +1,7 @@
 // What can be done with an object file: reading, linking and loading it.
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -11,15 +13,13 @@
 #include <utility>
 #include <vector>
 
-#include <dlfcn.h>
-
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/support/status.h"
 #include "lld/Common/Driver.h"
-#include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/ExecutionEngine/RTDyldMemoryManager.h"
+#include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
@@ -37,7 +37,8 @@ using llvm::object::ObjectFile;
 
 template <typename T>
 absl::StatusOr<T> ToStatus(llvm::Expected<T> expected) {
-  if (!expected) return absl::InternalError(llvm::toString(expected.takeError()));
+  if (!expected)
+    return absl::InternalError(llvm::toString(expected.takeError()));
   return std::move(*expected);
 }
 
@@ -46,36 +47,49 @@ absl::StatusOr<std::unique_ptr<ObjectFile>> Parse(std::string_view object) {
 }
 
 absl::Status TemporaryFileError(std::error_code error) {
-  return absl::UnavailableError(absl::StrCat("cannot use a temporary file for linking: ", error.message(),
-                                             "; set TMPDIR to a writable folder"));
+  return absl::UnavailableError(
+      absl::StrCat("cannot use a temporary file for linking: ", error.message(),
+                   "; set TMPDIR to a writable folder"));
 }
 
 // lld works only on files, and on one link at a time.
-absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments, absl::Span<const NamedObject> objects) {
+absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
+                                      absl::Span<const NamedObject> objects) {
   llvm::SmallString<128> path;
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("kiln", path)) return TemporaryFileError(error);
+  if (const std::error_code error =
+          llvm::sys::fs::createUniqueDirectory("kiln", path))
+    return TemporaryFileError(error);
   const std::string folder(path);
-  const absl::Cleanup remove = [&] { std::ignore = llvm::sys::fs::remove_directories(folder); };
+  const absl::Cleanup remove = [&] {
+    std::ignore = llvm::sys::fs::remove_directories(folder);
+  };
   for (const NamedObject& object : objects) {
     arguments.push_back(absl::StrCat(folder, "/", arguments.size(), ".o"));
-    llvm::Error error = llvm::writeToOutput(arguments.back(), [&](llvm::raw_ostream& file) {
-      file << object.bytes;
-      return llvm::Error::success();
-    });
-    if (error) return TemporaryFileError(llvm::errorToErrorCode(std::move(error)));
+    llvm::Error error =
+        llvm::writeToOutput(arguments.back(), [&](llvm::raw_ostream& file) {
+          file << object.bytes;
+          return llvm::Error::success();
+        });
+    if (error)
+      return TemporaryFileError(llvm::errorToErrorCode(std::move(error)));
   }
   const std::string output = folder + "/model";
-  arguments.insert(arguments.end(), {"--threads=1", "--fatal-warnings", "-o", output});
+  arguments.insert(arguments.end(),
+                   {"--threads=1", "--fatal-warnings", "-o", output});
   std::vector<const char*> pointers;
   pointers.reserve(arguments.size());
-  for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
+  for (const std::string& argument : arguments)
+    pointers.push_back(argument.c_str());
 
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
-  if (result.retCode != 0) return absl::InternalError(absl::StrCat("linking failed: ", messages));
+  const lld::Result result = lld::lldMain(
+      pointers, stream, stream,
+      {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
+  if (result.retCode != 0)
+    return absl::InternalError(absl::StrCat("linking failed: ", messages));
   const auto linked = llvm::MemoryBuffer::getFile(output);
   if (!linked) return TemporaryFileError(linked.getError());
   return (*linked)->getBuffer().str();
@@ -87,24 +101,29 @@ class ObjectMemory : public llvm::RTDyldMemoryManager {
  public:
   bool needsToReserveAllocationSpace() override { return true; }
 
-  void reserveAllocationSpace(uintptr_t code, llvm::Align, uintptr_t read_only, llvm::Align, uintptr_t writable,
+  void reserveAllocationSpace(uintptr_t code, llvm::Align, uintptr_t read_only,
+                              llvm::Align, uintptr_t writable,
                               llvm::Align) override {
     code_bytes_ = llvm::alignTo(code + 1, kPageBytes);
     block_ = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(
-        code_bytes_ + read_only + writable + kPageBytes, nullptr, Memory::MF_READ | Memory::MF_WRITE, error_));
+        code_bytes_ + read_only + writable + kPageBytes, nullptr,
+        Memory::MF_READ | Memory::MF_WRITE, error_));
     next_data_ = code_bytes_;
   }
 
-  uint8_t* allocateCodeSection(uintptr_t size, unsigned alignment, unsigned, llvm::StringRef) override {
+  uint8_t* allocateCodeSection(uintptr_t size, unsigned alignment, unsigned,
+                               llvm::StringRef) override {
     return Take(next_code_, code_bytes_, size, alignment);
   }
 
-  uint8_t* allocateDataSection(uintptr_t size, unsigned alignment, unsigned, llvm::StringRef, bool) override {
+  uint8_t* allocateDataSection(uintptr_t size, unsigned alignment, unsigned,
+                               llvm::StringRef, bool) override {
     return Take(next_data_, block_.allocatedSize(), size, alignment);
   }
 
   bool finalizeMemory(std::string*) override {
-    error_ = Memory::protectMappedMemory({block_.base(), code_bytes_}, Memory::MF_READ | Memory::MF_EXEC);
+    error_ = Memory::protectMappedMemory({block_.base(), code_bytes_},
+                                         Memory::MF_READ | Memory::MF_EXEC);
     return static_cast<bool>(error_);
   }
 
@@ -120,10 +139,12 @@ class ObjectMemory : public llvm::RTDyldMemoryManager {
   using Memory = llvm::sys::Memory;
   static constexpr uint64_t kPageBytes = 4096;
 
-  uint8_t* Take(uint64_t& next, uint64_t end, uint64_t size, unsigned alignment) {
+  uint8_t* Take(uint64_t& next, uint64_t end, uint64_t size,
+                unsigned alignment) {
     const uint64_t start = llvm::alignTo(next, std::max(alignment, 1U));
     next = start + size;
-    return error_ || next > end ? nullptr : static_cast<uint8_t*>(block_.base()) + start;
+    return error_ || next > end ? nullptr
+                                : static_cast<uint8_t*>(block_.base()) + start;
   }
 
   llvm::sys::OwningMemoryBlock block_;
@@ -138,15 +159,19 @@ class DyldObject : public LoadedObject {
   absl::Status LoadFile(const ObjectFile& file) {
     dyld_.loadObject(file);
     if (!dyld_.hasError()) dyld_.finalizeWithMemoryManagerLocking();
-    if (dyld_.hasError()) return absl::InternalError(dyld_.getErrorString().str());
+    if (dyld_.hasError())
+      return absl::InternalError(dyld_.getErrorString().str());
     if (memory_.error()) {
-      return absl::UnavailableError(absl::StrCat("cannot map the compiled code: ", memory_.error().message()));
+      return absl::UnavailableError(absl::StrCat(
+          "cannot map the compiled code: ", memory_.error().message()));
     }
     return absl::OkStatus();
   }
 
   void* Find(std::string_view symbol) const override {
-    return dyld_.getSymbol(symbol).getFlags().isExported() ? dyld_.getSymbolLocalAddress(symbol) : nullptr;
+    return dyld_.getSymbol(symbol).getFlags().isExported()
+               ? dyld_.getSymbolLocalAddress(symbol)
+               : nullptr;
   }
 
  private:
@@ -156,15 +181,22 @@ class DyldObject : public LoadedObject {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> UndefinedSymbols(std::string_view object) {
+absl::StatusOr<std::vector<std::string>> UndefinedSymbols(
+    std::string_view object) {
   KILN_ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> file, Parse(object));
-  const bool underscored = file->isMachO() || (file->isCOFF() && file->getArch() == llvm::Triple::x86);
+  const bool underscored =
+      file->isMachO() ||
+      (file->isCOFF() && file->getArch() == llvm::Triple::x86);
   std::vector<std::string> names;
   for (const llvm::object::SymbolRef& symbol : file->symbols()) {
     KILN_ASSIGN_OR_RETURN(const uint32_t flags, ToStatus(symbol.getFlags()));
     KILN_ASSIGN_OR_RETURN(llvm::StringRef name, ToStatus(symbol.getName()));
-    const bool from_linker = name == "_GLOBAL_OFFSET_TABLE_" || name == "__stack_pointer" || name == "__indirect_function_table";
-    if ((flags & llvm::object::SymbolRef::SF_Undefined) == 0 || name.empty() || from_linker) continue;
+    const bool from_linker = name == "_GLOBAL_OFFSET_TABLE_" ||
+                             name == "__stack_pointer" ||
+                             name == "__indirect_function_table";
+    if ((flags & llvm::object::SymbolRef::SF_Undefined) == 0 || name.empty() ||
+        from_linker)
+      continue;
     if (underscored) name.consume_front("_");
     names.push_back(name.str());
   }
@@ -172,38 +204,59 @@ absl::StatusOr<std::vector<std::string>> UndefinedSymbols(std::string_view objec
   return names;
 }
 
-absl::StatusOr<std::string> LinkWasm(std::string_view object, const WasmLinkOptions& options) {
-  std::vector<std::string> arguments = {"wasm-ld", "--no-entry", "--import-undefined", "--stack-first", "--compress-relocations",
-                                        "-z", absl::StrCat("stack-size=", llvm::alignTo(options.stack_bytes, 16)),
-                                        options.keep_names ? "--strip-debug" : "--strip-all"};
-  for (const std::string& name : options.exports) arguments.push_back("--export=" + name);
-  arguments.insert(arguments.end(), options.linker_flags.begin(), options.linker_flags.end());
+absl::StatusOr<std::string> LinkWasm(std::string_view object,
+                                     const WasmLinkOptions& options) {
+  std::vector<std::string> arguments = {
+      "wasm-ld",
+      "--no-entry",
+      "--import-undefined",
+      "--stack-first",
+      "--compress-relocations",
+      "-z",
+      absl::StrCat("stack-size=", llvm::alignTo(options.stack_bytes, 16)),
+      options.keep_names ? "--strip-debug" : "--strip-all"};
+  for (const std::string& name : options.exports)
+    arguments.push_back("--export=" + name);
+  arguments.insert(arguments.end(), options.linker_flags.begin(),
+                   options.linker_flags.end());
   return RunLinker(std::move(arguments), {{.bytes = object}});
 }
 
-absl::StatusOr<std::string> LinkSharedLibrary(absl::Span<const NamedObject> objects, std::string_view soname) {
-  return RunLinker({"ld.lld", "-shared", "-Bsymbolic", "-z", "noexecstack", absl::StrCat("--soname=", soname)}, objects);
+absl::StatusOr<std::string> LinkSharedLibrary(
+    absl::Span<const NamedObject> objects, std::string_view soname) {
+  return RunLinker({"ld.lld", "-shared", "-Bsymbolic", "-z", "noexecstack",
+                    absl::StrCat("--soname=", soname)},
+                   objects);
 }
 
-absl::StatusOr<std::string> WriteStaticLibrary(absl::Span<const NamedObject> objects) {
+absl::StatusOr<std::string> WriteStaticLibrary(
+    absl::Span<const NamedObject> objects) {
   std::vector<llvm::NewArchiveMember> members;
-  for (const NamedObject& object : objects) members.emplace_back(llvm::MemoryBufferRef(object.bytes, object.name));
-  const auto kind = members.empty() ? llvm::object::Archive::K_GNU : members[0].detectKindFromObject();
-  KILN_ASSIGN_OR_RETURN(const std::unique_ptr<llvm::MemoryBuffer> archive,
-                        ToStatus(llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, kind,
-                                                            /*Deterministic=*/true, /*Thin=*/false)));
+  for (const NamedObject& object : objects)
+    members.emplace_back(llvm::MemoryBufferRef(object.bytes, object.name));
+  const auto kind = members.empty() ? llvm::object::Archive::K_GNU
+                                    : members[0].detectKindFromObject();
+  KILN_ASSIGN_OR_RETURN(
+      const std::unique_ptr<llvm::MemoryBuffer> archive,
+      ToStatus(llvm::writeArchiveToBuffer(
+          members, llvm::SymtabWritingMode::NormalSymtab, kind,
+          /*Deterministic=*/true, /*Thin=*/false)));
   return archive->getBuffer().str();
 }
 
-absl::StatusOr<std::unique_ptr<LoadedObject>> LoadedObject::Load(std::string_view object) {
+absl::StatusOr<std::unique_ptr<LoadedObject>> LoadedObject::Load(
+    std::string_view object) {
   KILN_ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> file, Parse(object));
   if (!file->isELF() || file->getArch() != llvm::Triple::x86_64) {
-    return absl::FailedPreconditionError("code for another target cannot run on this machine");
+    return absl::FailedPreconditionError(
+        "code for another target cannot run on this machine");
   }
-  KILN_ASSIGN_OR_RETURN(const std::vector<std::string> needed, UndefinedSymbols(object));
+  KILN_ASSIGN_OR_RETURN(const std::vector<std::string> needed,
+                        UndefinedSymbols(object));
   for (const std::string& name : needed) {
     if (dlsym(RTLD_DEFAULT, name.c_str()) == nullptr) {
-      return absl::NotFoundError(absl::StrCat("the compiled code calls ", name, ", which nothing here defines"));
+      return absl::NotFoundError(absl::StrCat("the compiled code calls ", name,
+                                              ", which nothing here defines"));
     }
   }
   auto loaded = std::make_unique<DyldObject>();
