@@ -1,0 +1,43 @@
+#ifndef KILN_COMPILER_ANALYSIS_PRODUCT_H_
+#define KILN_COMPILER_ANALYSIS_PRODUCT_H_
+
+// What the passes and the kernel generator agree on about matrix products.
+
+#include <optional>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/target/target.h"
+
+namespace kiln {
+
+// A Reduce seen as a batch of matrix products. A convolution is one, with its
+// output positions as rows and its window and channels as depth.
+struct ProductForm {
+  Expr left;   // does not use `column`
+  Expr right;  // does not use `rows`
+  std::vector<Dim> batch;
+  std::vector<Dim> rows;
+  Dim column;  // the output's last axis
+  std::vector<Dim> depth;
+};
+
+std::optional<ProductForm> MatchProduct(const Node& node);
+
+// A left operand that is `inside` within its bounds and zero in the padding.
+struct Padded {
+  Expr condition;  // null without padding
+  Expr inside;
+};
+Padded SplitPadding(const Expr& operand);
+
+// How many depth elements one lane of the target's integer dot product takes,
+// or 1 if it has none. A prepared i32 product has that as its last extent.
+int DotDepth(const Target& target);
+
+// The rows of a register tile that is `vectors` wide.
+int TileRows(const Target& target, int vectors);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_ANALYSIS_PRODUCT_H_

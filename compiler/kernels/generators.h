@@ -1,0 +1,37 @@
+#ifndef KILN_COMPILER_KERNELS_GENERATORS_H_
+#define KILN_COMPILER_KERNELS_GENERATORS_H_
+
+// Each generator emits the loops for a range of a node's tasks, and returns how
+// many tasks there are. `destination` is a load of the place where the element
+// at the node's own axes belongs, which may be inside a larger tensor.
+
+#include "absl/types/span.h"
+#include "compiler/graph/graph.h"
+#include "compiler/kernels/emitter.h"
+#include "compiler/kernels/nest.h"
+
+namespace kiln::kernels {
+
+// Any Map or Reduce, by the generator that its schedule names.
+Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
+             TaskRange range);
+
+Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
+            const Expr& destination, TaskRange range);
+Dim EmitReduce(Emitter& e, const Node& node, const Expr& destination,
+               TaskRange range);
+Dim EmitProduct(Emitter& e, const Node& node, const Expr& destination,
+                TaskRange range);
+
+Dim EmitConcat(Emitter& e, const Node& node, TaskRange range);
+Dim EmitScatter(Emitter& e, const Node& node);
+Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range);
+Dim EmitTiled(Emitter& e, const Node& node, TaskRange range);
+
+// Stores a lowered `value` along a stretch of an axis.
+void StoreRow(Emitter& e, Dim axis, const Stretch& stretch, const Expr& value,
+              const Expr& destination);
+
+}  // namespace kiln::kernels
+
+#endif  // KILN_COMPILER_KERNELS_GENERATORS_H_

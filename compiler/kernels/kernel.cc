@@ -1,0 +1,126 @@
+#include "compiler/kernels/kernel.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/analysis/access.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/kernels/generators.h"
+#include "compiler/support/check.h"
+
+namespace kiln {
+namespace kernels {
+
+Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
+             TaskRange range) {
+  if (node.output().size() == Dim(0)) return 1;
+  if (const Map* map = node.As<Map>()) {
+    return EmitMap(e, Axes(node.output().shape()), map->body, destination,
+                   range);
+  }
+  KILN_CHECK(node.As<Reduce>() != nullptr);
+  if (node.As<Reduce>()->schedule == Reduce::Schedule::kProduct) {
+    return EmitProduct(e, node, destination, range);
+  }
+  return EmitReduce(e, node, destination, range);
+}
+
+}  // namespace kernels
+
+namespace {
+
+constexpr int kSlotBytes = 8;
+
+std::string KernelName(const Node& node) {
+  if (const Reduce* reduce = node.As<Reduce>()) {
+    return reduce->schedule == Reduce::Schedule::kProduct
+               ? "product"
+               : absl::StrCat("reduce_", Name(reduce->combiner));
+  }
+  if (const Tiled* tiled = node.As<Tiled>()) {
+    return absl::StrCat("tiled_", KernelName(tiled->body.nodes.back()));
+  }
+  if (node.As<Concat>() != nullptr) return "concat";
+  if (node.As<Scatter>() != nullptr) return "scatter";
+  return node.As<PrefixScan>() != nullptr ? "prefix_scan" : "map";
+}
+
+Dim CountOperations(const Node& node) {
+  if (const Reduce* reduce = node.As<Reduce>()) {
+    return node.output().size() * Product(reduce->extents) *
+           (reduce->body.op() == Op::kMul ? 2 : 1);
+  }
+  const Tiled* tiled = node.As<Tiled>();
+  if (tiled == nullptr) return node.output().size();
+  Dim per_tile = 0;
+  for (const Node& member : tiled->body.nodes) {
+    const Reduce* reduce = member.As<Reduce>();
+    const bool transform =
+        reduce != nullptr && reduce->schedule > Reduce::Schedule::kProduct;
+    per_tile = per_tile +
+               (transform ? member.output().size() : CountOperations(member));
+  }
+  const auto at_first_tile = [&](Dim leaf) -> std::optional<Dim> {
+    if (std::ranges::count(tiled->indices, leaf) == 0) return std::nullopt;
+    return Dim(0);
+  };
+  // Tiles at the edge are smaller, so this goes by the output's size.
+  const Dim tile = Substitute(tiled->body.results[0].size(), at_first_tile);
+  return FloorDiv(Substitute(per_tile, at_first_tile), Max(tile, 1)) *
+         node.output().size();
+}
+
+Dim EmitBody(kernels::Emitter& e, const Node& node, kernels::TaskRange range) {
+  if (node.output().size() == Dim(0)) return 1;
+  if (node.As<Concat>() != nullptr) return EmitConcat(e, node, range);
+  if (node.As<Scatter>() != nullptr) return EmitScatter(e, node);
+  if (node.As<PrefixScan>() != nullptr) return EmitPrefixScan(e, node, range);
+  if (node.As<Tiled>() != nullptr) return EmitTiled(e, node, range);
+  return EmitNode(e, node, node.output()(Axes(node.output().shape())), range);
+}
+
+}  // namespace
+
+Kernel GenerateKernel(const Node& node, const Target& target) {
+  loops::LoopBuilder b(KernelName(node), loops::Function::Role::kKernel,
+                       target.pointer_bytes);
+  kernels::Frame frame(b, target);
+  const loops::Reg context = b.AddParameter(loops::Type::Pointer());
+  const kernels::TaskRange range{b.AddParameter(b.index_type()),
+                                 b.AddParameter(b.index_type())};
+  frame.set_scratch(b.AddParameter(loops::Type::Pointer()));
+
+  Kernel kernel;
+  kernel.dims = FreeSymbols(node);
+  kernel.buffers = Inputs(node);
+  kernel.buffers.push_back(node.output());
+  int64_t slot = 0;
+  const auto next_slot = [&](loops::Type type) {
+    return b.Load(type, b.Offset(context, kSlotBytes * slot++));
+  };
+  for (Dim symbol : kernel.dims) frame.Bind(symbol, next_slot({DType::kI64}));
+  for (const Value& buffer : kernel.buffers) {
+    frame.Bind(buffer, next_slot(loops::Type::Pointer()));
+  }
+
+  kernels::Emitter e(frame);
+  for (Dim dim : node.output().shape()) e.HoistSymbolic(dim);
+  ForEachExpr(node, [&](const Expr& root) {
+    Visit(root, [&](const Expr& expr) {
+      e.HoistSymbolic(expr.AsDim().value_or(0));
+      if (expr.op() != Op::kLoad) return;
+      for (Dim dim : expr.source().shape()) e.HoistSymbolic(dim);
+    });
+  });
+  kernel.tasks = EmitBody(e, node, range);
+  b.Return();
+  kernel.function = b.Finish();
+  kernel.scratch_bytes = frame.scratch_bytes();
+  kernel.operations = CountOperations(node);
+  return kernel;
+}
+
+}  // namespace kiln

@@ -1,0 +1,94 @@
+// The kernel of a Tiled node: its members' kernels in a row, over scratch.
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/analysis/access.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/kernels/generators.h"
+
+namespace kiln::kernels {
+namespace {
+
+// Whether a member reads `value` only just before writing the same element.
+bool CanOverwrite(const Node& node, const Value& value) {
+  const Map* map = node.As<Map>();
+  if (map == nullptr || value.shape() != node.output().shape() ||
+      ByteSize(value.dtype()) != ByteSize(node.output().dtype())) {
+    return false;
+  }
+  const Expr element = value(Axes(value.shape()));
+  return std::ranges::all_of(Loads(map->body), [&](const Expr& load) {
+    return load.source() != value || load == element;
+  });
+}
+
+// Gives each value between members its offset in scratch.
+absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
+                                               const Tiled& tiled) {
+  const std::vector<Node>& nodes = tiled.body.nodes;
+  absl::flat_hash_map<Value, size_t> last_use;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const Value& input : Inputs(nodes[i])) last_use[input] = i;
+  }
+  const auto at_first_tile = [&](Dim leaf) -> std::optional<Dim> {
+    if (std::ranges::count(tiled.indices, leaf) == 0) return std::nullopt;
+    return Dim(0);
+  };
+  absl::flat_hash_map<Value, Dim> offsets;
+  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    const std::vector<Value> inputs = Inputs(nodes[i]);
+    const auto reused = std::ranges::find_if(inputs, [&](const Value& input) {
+      return offsets.contains(input) && last_use[input] == i &&
+             CanOverwrite(nodes[i], input);
+    });
+    const Value& output = nodes[i].output();
+    const Dim offset =
+        reused != inputs.end()
+            ? offsets[*reused]
+            : frame.ReserveScratch(Substitute(output.byte_size(), at_first_tile));
+    offsets[output] = offset;
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Dim EmitTiled(Emitter& e, const Node& node, TaskRange range) {
+  const Tiled& tiled = *node.As<Tiled>();
+  const std::vector<Node>& members = tiled.body.nodes;
+  Frame& frame = e.frame();
+  loops::LoopBuilder& b = e.builder();
+  const absl::flat_hash_map<Value, Dim> offsets = PlaceInScratch(frame, tiled);
+  for (size_t i = 0; i + 1 < members.size(); ++i) {
+    const Value& output = members[i].output();
+    frame.Bind(output, b.Offset(frame.scratch(), e.Index(offsets.at(output))));
+  }
+  std::vector<Dim> axes;
+  axes.reserve(tiled.counts.size());
+  for (Dim count : tiled.counts) axes.push_back(frame.NewAxis(count));
+  ForEachTask(e, ProperAxes(axes), range, [&](Emitter& tile) {
+    for (size_t k = 0; k < axes.size(); ++k) {
+      frame.Bind(tiled.indices[k], tile.Index(axes[k]));
+    }
+    for (const Node& member : members) {
+      Index index = Axes(member.output().shape());
+      const bool last = &member == &members.back();
+      for (size_t k = 0; last && k < index.size(); ++k) {
+        index[k] = index[k] + tiled.origin[k];
+      }
+      const Expr destination = (last ? node : member).output()(index);
+      // A kernel's loops may count on having something to do.
+      b.If(tile.Emit(Lt(0, member.output().size())), [&] {
+        Emitter inner = tile;
+        EmitNode(inner, member, destination, {});
+      });
+    }
+  });
+  return Product(tiled.counts);
+}
+
+}  // namespace kiln::kernels
