@@ -90,6 +90,27 @@ std::optional<Dim> LoadStride(const Expr& load, Dim axis) {
   return stride;
 }
 
+bool IsAlwaysInRange(const Expr& load) {
+  const std::optional<Index> index = LoadIndex(load);
+  if (!index) return false;
+  for (int k = 0; k < load.source().rank(); ++k) {
+    if (!ProvablyLessEqual(0, (*index)[k]) ||
+        !ProvablyLess((*index)[k], load.source().dim(k))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::vector<Expr> Conjuncts(const Expr& condition) {
+  if (condition == Expr::Bool(true)) return {};
+  if (condition.op() != Op::kAnd) return {condition};
+  std::vector<Expr> parts = Conjuncts(condition.operand(0));
+  for (const Expr& part : Conjuncts(condition.operand(1)))
+    parts.push_back(part);
+  return parts;
+}
+
 int Cost(const Expr& expr) {
   int cost = 0;
   Visit(expr, [&](const Expr& e) {
@@ -117,7 +138,7 @@ bool IsZero(const Expr& expr) {
 }
 
 int64_t Typical(Dim dim) {
-  constexpr int64_t kTypicalSize = 128;
+  static constexpr int64_t kTypicalSize = 128;
   return Evaluate(dim, [](Dim leaf) {
     return std::max(leaf.lower(), std::min(kTypicalSize, leaf.upper()));
   });

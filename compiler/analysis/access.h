@@ -37,6 +37,12 @@ std::optional<Dim> LoadOffset(const Expr& load);
 // How many elements a load moves per step of an axis, if that is fixed.
 std::optional<Dim> LoadStride(const Expr& load, Dim axis);
 
+// Whether a load needs no guard and no earlier check.
+bool IsAlwaysInRange(const Expr& load);
+
+// The conditions that a chain of "and" joins.
+std::vector<Expr> Conjuncts(const Expr& condition);
+
 // Roughly the instructions that evaluating the expression once takes.
 int Cost(const Expr& expr);
 bool IsZero(const Expr& expr);

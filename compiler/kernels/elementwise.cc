@@ -88,9 +88,9 @@ Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
       const Expr to = e.frame().Lower(output(row, start + column));
       start = start + size;
       // The plan may have had the producer write its part in place.
-      const Reg misplaced = b.Apply(
-          Op::kNe, {at.SpeculativeAddress(ReplaceAxis(from, column, 0)),
-                    at.SpeculativeAddress(ReplaceAxis(to, column, 0))});
+      const Reg misplaced =
+          b.Apply(Op::kNe, {at.SpeculativeAddress(ReplaceAxis(from, column, 0)),
+                            at.SpeculativeAddress(ReplaceAxis(to, column, 0))});
       b.If(misplaced, [&] {
         Emitter inner = at;
         StoreRow(inner, column, Whole(inner, column), from, to);

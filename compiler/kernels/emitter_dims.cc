@@ -27,9 +27,8 @@ bool IsIndexSized(Dim dim) {
          std::ranges::all_of(dim.terms(), [&](const DimTerm& term) {
            return term.coefficient >= -4 && term.coefficient <= 4 &&
                   term.factors.size() == 1 &&
-                  (IsAxis(term.factors[0]) ||
-                   term.factors[0].AsAtom()->kind ==
-                       DimAtom::Kind::kInputSymbol);
+                  (IsAxis(term.factors[0]) || term.factors[0].AsAtom()->kind ==
+                                                  DimAtom::Kind::kInputSymbol);
          });
 }
 

@@ -104,10 +104,11 @@ std::vector<Dim> SimplifyAxes(Frame& frame, absl::Span<const Dim> axes,
 }
 
 int CountGathers(const Expr& expr, Dim axis) {
-  return static_cast<int>(std::ranges::count_if(Loads(expr), [&](const Expr& e) {
-    const std::optional<Dim> stride = Stride(e, axis);
-    return stride != Dim(0) && stride != Dim(1);
-  }));
+  return static_cast<int>(
+      std::ranges::count_if(Loads(expr), [&](const Expr& e) {
+        const std::optional<Dim> stride = Stride(e, axis);
+        return stride != Dim(0) && stride != Dim(1);
+      }));
 }
 
 int ChooseLanes(const Target& target, const Expr& expr, Dim axis) {
@@ -195,7 +196,8 @@ void ForEachVector(Emitter& e, Dim axis, const Stretch& stretch, int lanes,
   // Covers as much of the rest as whole steps do.
   const auto loop = [&](int width, int vectors) {
     const int step = width * vectors;
-    const Reg steps = b.DivPositive(b.Sub(stretch.end, position), b.Index(step));
+    const Reg steps =
+        b.DivPositive(b.Sub(stretch.end, position), b.Index(step));
     const Reg end = b.Add(position, b.Mul(steps, b.Index(step)));
     if (b.KnownInt(steps) == 1) {
       emit(position, width, vectors);

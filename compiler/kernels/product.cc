@@ -49,14 +49,14 @@ class ProductGenerator {
     output_rows_ = SimplifyAxes(frame_, form.rows, {&epilogue_, &place_});
 
     const Padded padded = SplitPadding(form.left);
-    left_ = frame_.Lower(padded.inside.op() == Op::kCast
-                             ? padded.inside.operand(0)
-                             : padded.inside);
+    left_ =
+        frame_.Lower(padded.inside.op() == Op::kCast ? padded.inside.operand(0)
+                                                     : padded.inside);
     KILN_CHECK(left_.op() == Op::kLoad);
     inside_ = padded.condition ? padded.condition : Expr::Bool(true);
     right_ = lower(form.right);
     right_axis_ = column_;
-    if (!IsFloat(type_) && DotDepth(target_) > 1) GroupForDot(form.depth);
+    if (left_.dtype() != type_) GroupForDot(form.depth);
     input_rows_ = SimplifyAxes(frame_, form.rows, {&left_, &inside_});
     SimplifyDepth(form.depth);
   }
@@ -91,10 +91,10 @@ class ProductGenerator {
     group_ = static_cast<int>(Extent(group).constant());
     right_axis_ = frame_.NewAxis(width_ * group_);
     left_ = ReplaceAxis(left_, group, 0);
-    right_ =
-        Cast(IntegerType(32 / group_, true),
-             ReplaceAxes(right_, {column_, group},
-                         {FloorDiv(right_axis_, group_), Mod(right_axis_, group_)}));
+    right_ = Cast(
+        IntegerType(32 / group_, true),
+        ReplaceAxes(right_, {column_, group},
+                    {FloorDiv(right_axis_, group_), Mod(right_axis_, group_)}));
   }
 
   void SimplifyDepth(const std::vector<Dim>& depth) {
@@ -140,8 +140,8 @@ class ProductGenerator {
     const int64_t budget = right_bytes <= target_.l2_bytes / 2
                                ? target_.l1_bytes / 2
                                : target_.l2_bytes / 2;
-    int64_t tiles = std::clamp(budget / (run_bytes * tile_rows_), kFewestTiles,
-                               kMostTiles);
+    int64_t tiles =
+        std::clamp(budget / (run_bytes * tile_rows_), kFewestTiles, kMostTiles);
     if (row_count_.is_constant()) {
       const int64_t all = CeilDiv(row_count_, tile_rows_).constant();
       const int64_t blocks = std::max<int64_t>((all + tiles / 2) / tiles, 1);
@@ -197,7 +197,8 @@ class ProductGenerator {
   void EmitBlock(Emitter& e, Reg begin, Reg end) {
     const Reg height = b_.Index(tile_rows_);
     const Reg size = b_.Sub(end, begin);
-    const Reg whole = b_.Add(begin, b_.Mul(b_.DivPositive(size, height), height));
+    const Reg whole =
+        b_.Add(begin, b_.Mul(b_.DivPositive(size, height), height));
     StartPrefetch(e, size);
     b_.For(begin, whole, tile_rows_, [&](Reg row) {
       Emitter tile = e;
@@ -306,10 +307,11 @@ class ProductGenerator {
     for (int v = 0; v < vectors_; ++v) {
       right.push_back(e.EmitLanes(RightVector(base + offset, v)));
     }
-    const auto advance = left_step_.lower() >= 0
-                             ? static_cast<Reg (loops::LoopBuilder::*)(Reg, Reg)>(
-                                   &loops::LoopBuilder::Offset)
-                             : &loops::LoopBuilder::WrappingOffset;
+    const auto advance =
+        left_step_.lower() >= 0
+            ? static_cast<Reg (loops::LoopBuilder::*)(Reg, Reg)>(
+                  &loops::LoopBuilder::Offset)
+            : &loops::LoopBuilder::WrappingOffset;
     for (size_t r = 0; r < starts.size(); ++r) {
       const Reg address =
           (b_.*advance)((b_.*advance)(starts[r], e.Index(base * left_step_)),
@@ -417,7 +419,7 @@ class ProductGenerator {
   Dim right_axis_;  // columns and their groups
 
   Expr left_;
-  Expr inside_;  // false where the left operand is padding
+  Expr inside_;    // false where the left operand is padding
   Dim left_step_;  // bytes per step of `run_`
   Expr right_;
   Expr epilogue_;

@@ -107,8 +107,8 @@ class ReduceGenerator {
                                                    : b_.Less(term, total);
     const loops::Type bits{IntegerType(Info(type_).bits, true),
                            total.type.lanes};
-    const Reg nan = b_.Select(b_.Apply(Op::kNe, {term, term}),
-                              b_.Int(bits, -1), b_.Int(bits, 0));
+    const Reg nan = b_.Select(b_.Apply(Op::kNe, {term, term}), b_.Int(bits, -1),
+                              b_.Int(bits, 0));
     const Reg best = b_.Bitcast(bits, b_.Select(better, term, total));
     return b_.Bitcast(total.type, b_.Apply(Op::kOr, {best, nan}));
   }
@@ -143,9 +143,9 @@ class ReduceGenerator {
     const Dim along = taps_.back();
     int lanes = ChooseLanes(frame_.target(), body_, along);
     while (lanes > 1 && lanes > Extent(along).upper()) lanes /= 2;
-    const int count = static_cast<int>(std::clamp<int64_t>(
-        Typical(Extent(along)) / lanes / 2, 1,
-        frame_.target().optimize_size ? 1 : kAccumulators));
+    const int count = static_cast<int>(
+        std::clamp<int64_t>(Typical(Extent(along)) / lanes / 2, 1,
+                            frame_.target().optimize_size ? 1 : kAccumulators));
     const std::vector<Variable> totals = NewTotals(e, count, lanes);
     const Variable rest = NewTotals(e, 1, 1)[0];
     const auto step = [&](Emitter& at, int vectors) {
@@ -183,27 +183,29 @@ class ReduceGenerator {
   // Outputs side by side in vectors, with loops over the reduced axes.
   void ReduceColumns(Emitter& row, const Stretch& stretch) {
     const int most = frame_.target().optimize_size ? 1 : kAccumulators;
-    ForEachVector(row, last_, stretch, lanes_, most, [&](Emitter& e, int count) {
-      const std::vector<Variable> totals = NewTotals(e, count, e.lanes());
-      const auto at = [&](const Expr& expr, int v) {
-        return Shift(expr, last_, int64_t{v} * e.lanes());
-      };
-      ForEachPoint(e, taps_, Expr(), [&](Emitter& tap) {
-        const auto side = [&](const Expr& term) {
-          return [&] {
-            Emitter inner = tap;
-            for (int v = 0; term && v < count; ++v) {
-              Accumulate(inner, totals[v], at(term, v));
-            }
+    ForEachVector(
+        row, last_, stretch, lanes_, most, [&](Emitter& e, int count) {
+          const std::vector<Variable> totals = NewTotals(e, count, e.lanes());
+          const auto at = [&](const Expr& expr, int v) {
+            return Shift(expr, last_, int64_t{v} * e.lanes());
           };
-        };
-        b_.If(tap.Emit(term_.condition ? term_.condition : Expr::Bool(true)),
-              side(term_.inside), side(term_.outside));
-      });
-      for (int v = 0; v < count; ++v) {
-        Finish(e, b_.Get(totals[v]), at(epilogue_, v), at(place_, v));
-      }
-    });
+          ForEachPoint(e, taps_, Expr(), [&](Emitter& tap) {
+            const auto side = [&](const Expr& term) {
+              return [&] {
+                Emitter inner = tap;
+                for (int v = 0; term && v < count; ++v) {
+                  Accumulate(inner, totals[v], at(term, v));
+                }
+              };
+            };
+            b_.If(
+                tap.Emit(term_.condition ? term_.condition : Expr::Bool(true)),
+                side(term_.inside), side(term_.outside));
+          });
+          for (int v = 0; v < count; ++v) {
+            Finish(e, b_.Get(totals[v]), at(epilogue_, v), at(place_, v));
+          }
+        });
   }
 
   bool IsSmallWindow() const {
@@ -216,21 +218,12 @@ class ReduceGenerator {
            (!term_.condition || (!term_.outside && SplitsByTap()));
   }
 
-  static void Conjuncts(const Expr& condition, std::vector<Expr>& parts) {
-    if (condition.op() != Op::kAnd) {
-      parts.push_back(condition);
-      return;
-    }
-    for (const Expr& operand : condition.operands()) Conjuncts(operand, parts);
-  }
-
   // Of the guard's conjuncts: those about the position along a row of windows,
   // or the others.
   Expr GuardPart(bool along_row) const {
-    std::vector<Expr> parts;
-    if (term_.condition) Conjuncts(term_.condition, parts);
     Expr result = Expr::Bool(true);
-    for (const Expr& part : parts) {
+    if (!term_.condition) return result;
+    for (const Expr& part : Conjuncts(term_.condition)) {
       if (UsesAny(part, {axes_[axes_.size() - 2], taps_.back()}) == along_row) {
         result = result & part;
       }

@@ -46,10 +46,10 @@ absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
              CanOverwrite(nodes[i], input);
     });
     const Value& output = nodes[i].output();
-    const Dim offset =
-        reused != inputs.end()
-            ? offsets[*reused]
-            : frame.ReserveScratch(Substitute(output.byte_size(), at_first_tile));
+    const Dim offset = reused != inputs.end()
+                           ? offsets[*reused]
+                           : frame.ReserveScratch(
+                                 Substitute(output.byte_size(), at_first_tile));
     offsets[output] = offset;
   }
   return offsets;

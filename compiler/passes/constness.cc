@@ -1,0 +1,84 @@
+#include "compiler/passes/constness.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/graph/traversal.h"
+
+namespace kiln::passes {
+namespace {
+
+// In double, so that absurd shapes do not overflow.
+double Count(const Shape& shape) {
+  double count = 1;
+  for (Dim dim : shape) count *= static_cast<double>(dim.constant());
+  return count;
+}
+
+bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
+  constexpr double kSmall = 4096;
+  constexpr double kMostGrowth = 16;  // packing pads, and Winograd enlarges
+  constexpr double kMostWork = 2e9;
+  double elements = 0;
+  for (const Value& output : node.outputs) elements += Count(output.shape());
+  const Reduce* reduce = node.As<Reduce>();
+  if (reduce != nullptr && elements * Count(reduce->extents) > kMostWork) {
+    return false;
+  }
+  const Scatter* scatter = node.As<Scatter>();
+  if (scatter != nullptr && Count(scatter->extents) > kMostWork) return false;
+  if (elements <= kSmall) return true;
+  if (inputs.empty()) return false;
+  const Value& largest = *std::ranges::max_element(
+      inputs, {}, [](const Value& input) { return Count(input.shape()); });
+  const DType type = node.output().dtype();
+  const bool unpacks = Info(type).bits < 8 && type != DType::kBool;
+  const bool widens = ByteSize(type) > ByteSize(largest.dtype()) &&
+                      Count(largest.shape()) > kSmall;
+  return !unpacks && !widens &&
+         elements <= kMostGrowth * static_cast<double>(inputs.size()) *
+                         Count(largest.shape());
+}
+
+bool CanFold(const Node& node) {
+  const RuntimeCall* call = node.As<RuntimeCall>();
+  return !node.outputs.empty() && node.defines.empty() &&
+         Regions(node).empty() &&
+         (call == nullptr || call->kind == RuntimeCall::Kind::kLibrary) &&
+         std::ranges::none_of(node.outputs,
+                              [](const Value& output) {
+                                return output.dtype() == DType::kString;
+                              }) &&
+         FreeSymbols(node).empty();
+}
+
+}  // namespace
+
+bool Constness::IsFixed(const Expr& expr) const {
+  return std::ranges::all_of(
+      Loads(expr), [&](const Expr& load) { return IsFixed(load.source()); });
+}
+
+void Constness::Add(const Region& region) {
+  for (const Node& node : region.nodes) {
+    const std::vector<const Region*> regions = Regions(node);
+    for (const Region* inner : regions) Add(*inner);
+    if (!regions.empty()) continue;
+    const std::vector<Value> inputs = Inputs(node);
+    if (!std::ranges::all_of(inputs,
+                             [&](const Value& v) { return IsFixed(v); }) ||
+        !CanFold(node)) {
+      continue;
+    }
+    const bool folds =
+        std::ranges::all_of(inputs, [&](const Value& v) { return Folds(v); }) &&
+        WorthFolding(node, inputs);
+    (folds ? folds_ : compact_)
+        .insert(node.outputs.begin(), node.outputs.end());
+  }
+}
+
+}  // namespace kiln::passes

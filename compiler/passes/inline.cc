@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/analysis/product.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/passes/constness.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriting.h"
+
+namespace kiln::passes {
+namespace {
+
+// Past this a kernel spills registers, and rewriting it gets slow.
+constexpr int kLargestBody = 160;
+// What a product's kernel can afford to do to each weight that it loads.
+constexpr int kLargestDecoder = 16;
+
+double Size(const Shape& shape) {
+  double size = 1;
+  for (Dim dim : shape) size *= static_cast<double>(Typical(dim));
+  return size;
+}
+
+// About how many elements of `value` a node loads.
+double CountReads(const Node& node, const Value& value) {
+  const auto loads = [&](const Expr& expr) {
+    return static_cast<double>(std::ranges::count_if(
+        Loads(expr), [&](const Expr& e) { return e.source() == value; }));
+  };
+  if (const Reduce* reduce = node.As<Reduce>()) {
+    return Size(node.output().shape()) *
+           (loads(reduce->body) * Size(reduce->extents) +
+            loads(reduce->epilogue));
+  }
+  const Scatter* scatter = node.As<Scatter>();
+  double points = 1;
+  if (scatter != nullptr) {
+    points = Size(scatter->extents);
+  } else if (!node.outputs.empty()) {
+    points = Size(node.output().shape());
+  }
+  return points * static_cast<double>(NodeLoads(node, value).size());
+}
+
+int NodeCost(const Node& node) {
+  int cost = 0;
+  ForEachExpr(node, [&](const Expr& expr) { cost += Cost(expr); });
+  return cost;
+}
+
+// Whether neighbours in the value's innermost axis are neighbours in `view`.
+bool KeepsRows(const Expr& view, const Value& value) {
+  const Index axes = ProperAxes(Axes(value.shape()));
+  if (axes.empty() || view.op() != Op::kLoad) return true;
+  const std::optional<Dim> stride = LoadStride(view, axes.back());
+  return stride == Dim(1) || stride == Dim(0);
+}
+
+// Walks a region backwards, so that the readers of a Map have already merged
+// with one another when its turn comes.
+class Inliner {
+ public:
+  Inliner(Region& region, const Constness& constness, bool aligned_only)
+      : nodes_(region.nodes),
+        flow_(region),
+        constness_(constness),
+        aligned_only_(aligned_only),
+        dead_(region.nodes.size()) {}
+
+  void Run() {
+    for (size_t i = nodes_.size(); i-- > 0;) {
+      if (const Expr element = ElementExpr(nodes_[i])) Visit(i, element);
+    }
+    for (Node& node : nodes_) {
+      const Map* map = node.As<Map>();
+      if (map != nullptr && IsAligned(map->body, node.output().shape())) {
+        node.primitive = Reshape{map->body.source()};
+      }
+    }
+  }
+
+ private:
+  void Visit(size_t position, const Expr& element) {
+    const Node& node = nodes_[position];
+    const Value value = node.output();
+    std::vector<size_t> readers = flow_.readers[value];
+    std::erase_if(readers, [&](size_t reader) { return dead_[reader]; });
+    const bool shared = !IsView(element) && !IsWorthMoving(node, readers);
+    bool needed = flow_.pinned.contains(value);
+    for (size_t reader : readers) {
+      if (ShouldInline(node, element, nodes_[reader], shared)) {
+        Inline(value, element, reader);
+      } else {
+        needed = true;
+      }
+    }
+    dead_[position] = !needed;
+  }
+
+  // Whether the readers can compute a Map between them with no extra work.
+  bool IsWorthMoving(const Node& node, const std::vector<size_t>& readers) {
+    constexpr size_t kMostReaders = 8;
+    const Value& value = node.output();
+    if (flow_.pinned.contains(value) || readers.size() > kMostReaders) {
+      return false;
+    }
+    double reads = 0;
+    for (size_t reader : readers) {
+      const Node& other = nodes_[reader];
+      if (other.As<Reshape>() != nullptr) return false;
+      reads += CountReads(other, value);
+    }
+    // Padding makes a reader a little larger than what it reads.
+    const double slack = readers.size() == 1 ? 1.5 : 1.0;
+    return reads <= slack * Size(value.shape());
+  }
+
+  bool ShouldInline(const Node& node, const Expr& element, const Node& reader,
+                    bool shared) const {
+    const Value& value = node.output();
+    if (reader.As<Reshape>() != nullptr) return false;
+    const bool reader_folds =
+        !reader.outputs.empty() && constness_.Folds(reader.output());
+    if (constness_.Folds(value) && !reader_folds) return false;
+    const Reduce* reduce = reader.As<Reduce>();
+    if (reduce != nullptr && Reads(reduce->body, value)) {
+      if (reduce->schedule != Reduce::Schedule::kLoops) return false;
+      if (const std::optional<ProductForm> form = MatchProduct(reader)) {
+        return SuitsProduct(node, element, *form);
+      }
+    }
+    if (node.As<Reshape>() != nullptr) return true;
+    if (NodeCost(reader) + Cost(element) > kLargestBody) return false;
+    const bool reused = CountReads(reader, value) > 1.5 * Size(value.shape());
+    if (IsView(element)) return !reused || KeepsRows(element, value);
+    if (!element.has_loads() && Cost(element) <= 1) return true;
+    if (IsZeroPadding(element, value) && reduce != nullptr) return true;
+    if (constness_.IsFixed(value) && !constness_.Folds(value) && !reused &&
+        reader.As<Map>() != nullptr && !constness_.IsFixed(reader.output())) {
+      return true;  // a lookup in a compact table, whoever else reads it
+    }
+    if (IsNarrowerThanBytes(value) && constness_.IsFixed(value)) return false;
+    return !shared && (!aligned_only_ || ReadsAligned(reader, value));
+  }
+
+  bool SuitsProduct(const Node& node, const Expr& element,
+                    const ProductForm& form) const {
+    const Value& value = node.output();
+    if (!element.has_loads() || IsNarrowerThanBytes(value)) return false;
+    if (Reads(form.left, value)) {
+      if (node.As<Reshape>() != nullptr) return false;
+      return (IsView(element) && KeepsRows(element, value) &&
+              IsLinear(element, value)) ||
+             IsZeroPadding(element, value);
+    }
+    return IsView(element) ||
+           (constness_.IsFixed(value) &&
+            Cost(form.right) + Cost(element) <= kLargestDecoder);
+  }
+
+  static bool IsNarrowerThanBytes(const Value& value) {
+    return Info(value.dtype()).bits < 8 && value.dtype() != DType::kBool;
+  }
+
+  static bool IsLinear(const Expr& view, const Value& value) {
+    const Index axes = ProperAxes(Axes(value.shape()));
+    return axes.empty() || LoadStride(view, axes.back()) == Dim(1);
+  }
+
+  static bool IsZeroPadding(const Expr& element, const Value& value) {
+    const Padded padded = SplitPadding(element);
+    const Index axes = ProperAxes(Axes(value.shape()));
+    return padded.condition && !axes.empty() && IsView(padded.inside) &&
+           IsLinear(padded.inside, value) &&
+           !Uses(padded.condition, axes.back());
+  }
+
+  static bool Reads(const Expr& expr, const Value& value) {
+    return std::ranges::any_of(
+        Loads(expr), [&](const Expr& load) { return load.source() == value; });
+  }
+
+  static bool ReadsAligned(const Node& reader, const Value& value) {
+    return reader.As<Map>() != nullptr &&
+           std::ranges::all_of(NodeLoads(reader, value), [&](const Expr& load) {
+             return IsAligned(load, reader.output().shape());
+           });
+  }
+
+  void Inline(const Value& value, const Expr& element, size_t reader) {
+    RewriteExprs(nodes_[reader], [&](const Expr& expr) {
+      return InlineElement(expr, value, element);
+    });
+    for (const Expr& load : Loads(element)) {
+      if (load.source().constant() != nullptr) continue;
+      std::vector<size_t>& readers = flow_.readers[load.source()];
+      if (std::ranges::count(readers, reader) == 0) readers.push_back(reader);
+    }
+  }
+
+  std::vector<Node>& nodes_;
+  Dataflow flow_;
+  const Constness& constness_;
+  bool aligned_only_;
+  std::vector<bool> dead_;
+};
+
+void InlineEverywhere(Graph& graph, bool aligned_only) {
+  const Constness constness(graph);
+  ForEachRegion(graph.body, [&](Region& region) {
+    Inliner(region, constness, aligned_only).Run();
+  });
+}
+
+}  // namespace
+
+void InlineAlignedMaps(Graph& graph, const Target&) {
+  InlineEverywhere(graph, true);
+}
+
+void InlineMaps(Graph& graph, const Target&) { InlineEverywhere(graph, false); }
+
+}  // namespace kiln::passes

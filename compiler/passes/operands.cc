@@ -1,0 +1,259 @@
+#include "compiler/passes/operands.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/passes/rewriting.h"
+
+namespace kiln::passes {
+namespace {
+
+Index UsedAxes(const Expr& expr, Index axes) {
+  std::erase_if(axes, [&](Dim axis) { return !Uses(expr, axis); });
+  return axes;
+}
+
+Index Joined(Index first, const Index& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// The one load that moves, if the rest of the expression is the same
+// everywhere.
+Expr MainLoad(const Expr& expr) {
+  Expr main;
+  for (const Expr& load : Loads(expr)) {
+    if (!load.has_axes()) continue;
+    if (main || !IsView(load)) return {};
+    main = load;
+  }
+  if (!main) return {};
+  const Expr stand_in = Value(main.dtype(), {})();
+  return Replace(expr, main, stand_in).has_axes() ? Expr() : main;
+}
+
+// Whether `condition` asks nothing but that the load is in range.
+bool OnlyGuardsRange(const Expr& condition, const Expr& load) {
+  Expr in_range = Expr::Bool(true);
+  for (int k = 0; k < load.source().rank(); ++k) {
+    in_range = in_range & InRange(load.operand(k), load.source().dim(k));
+  }
+  const std::vector<Expr> implied = Conjuncts(in_range);
+  return std::ranges::all_of(Conjuncts(condition), [&](const Expr& part) {
+    return std::ranges::count(implied, part) > 0;
+  });
+}
+
+struct Interval {
+  Dim low;
+  Dim high;
+};
+
+// The values that an index takes, if it is linear with constant steps.
+std::optional<Interval> Reach(Dim index, const Index& axes) {
+  const Dim start =
+      ReplaceAxes(index, axes, Index(axes.size(), 0)).AsDim().value_or(0);
+  Interval reach{start, start};
+  for (Dim axis : axes) {
+    const std::optional<Dim> step = AxisStride(index, Position(axis));
+    if (!step || !step->is_constant()) return std::nullopt;
+    Dim& end = step->constant() < 0 ? reach.low : reach.high;
+    end = end + *step * (Extent(axis) - 1);
+  }
+  return reach;
+}
+
+// Computes `element`, a function of the load `main`, once for each element of
+// that load's source, inside a border of zeros wide enough to need no guard.
+Expr WithBorder(const Node& node, const Expr& element, const Expr& main,
+                const Index& axes, std::vector<Node>& before) {
+  const Value& source = main.source();
+  Index index = LoadIndex(main).value_or(Index());
+  Shape shape;
+  Index origin;
+  for (int k = 0; k < source.rank(); ++k) {
+    const std::optional<Interval> reach = Reach(index[k], axes);
+    if (!reach) return {};
+    shape.push_back(IsAxis(index[k]) ? Extent(index[k])
+                                     : Max(reach->high - reach->low + 1, 0));
+    origin.push_back(reach->low);
+    index[k] = index[k] - reach->low;
+  }
+  Index from = Axes(shape);
+  Expr inside = Expr::Bool(true);
+  for (int k = 0; k < source.rank(); ++k) {
+    from[k] = from[k] + origin[k];
+    inside = inside & InRange(from[k], source.dim(k));
+  }
+  return AppendMap(before, node, shape,
+                   Guard(inside, Replace(element, main, source(from)),
+                         Expr::Int(element.dtype(), 0)))(index);
+}
+
+// Panels of one load or of a whole operand, indexed as the product does.
+class Packer {
+ public:
+  Packer(const Node& node, const ProductForm& form, int width, int group,
+         std::vector<Node>& before)
+      : node_(node), form_(form), width_(width), before_(before) {
+    const int free = node.output().rank() +
+                     static_cast<int>(node.As<Reduce>()->extents.size());
+    panel_ = Dim::Axis(free, CeilDiv(Extent(form.column), width));
+    lane_ = Dim::Axis(free + 1, width);
+    pair_ = free + 2;
+    depth_ = form.depth;
+    if (group > 1) {
+      group_ = {depth_.back()};
+      depth_.pop_back();
+    }
+  }
+
+  Expr Pack(const Expr& expr) const {
+    const Index axes = PanelAxes(expr, UsedAxes(expr, depth_));
+    return Tabulate(before_, node_, InPanels(expr), axes)(ProductIndex(axes));
+  }
+
+  // Two 4-bit elements, neighbours in depth, share a byte.
+  Expr PackNibbles(const Expr& load) const {
+    Index depth = UsedAxes(load, depth_);
+    if (depth.empty() || depth.back() != depth_.back() ||
+        Mod(Extent(depth.back()), 2) != Dim(0) || !IsInteger(load.dtype())) {
+      return Pack(load);
+    }
+    const Dim step = depth.back();
+    const Dim pair = Dim::Axis(pair_, FloorDiv(Extent(step), 2));
+    depth.back() = pair;
+    const auto nibble = [&](int which) {
+      return Bitcast(DType::kU8, ReplaceAxis(load, step, pair * 2 + which)) &
+             15;
+    };
+    const Index axes = PanelAxes(load, depth);
+    Index index = ProductIndex(axes);
+    if (IsAxis(pair)) std::ranges::replace(index, pair, FloorDiv(step, 2));
+    const Value bytes =
+        Tabulate(before_, node_, InPanels(nibble(0) | (nibble(1) << 4)), axes);
+    const Expr word = Cast(DType::kI32, bytes(index));
+    const Expr odd = Eq(Mod(step, 2), 1);
+    return IsSignedInteger(load.dtype())
+               ? Select(odd, word << 24, word << 28) >> 28
+               : Select(odd, word >> 4, word & 15);
+  }
+
+ private:
+  Index PanelAxes(const Expr& expr, const Index& depth) const {
+    Index axes = Joined(UsedAxes(expr, form_.batch), {panel_});
+    return Joined(Joined(Joined(axes, depth), {lane_}), group_);
+  }
+
+  Expr InPanels(const Expr& expr) const {
+    const Dim column = panel_ * width_ + lane_;
+    return Guard(Lt(column, Extent(form_.column)),
+                 ReplaceAxis(expr, form_.column, column),
+                 Expr::Int(expr.dtype(), 0));
+  }
+
+  Index ProductIndex(Index axes) const {
+    for (Dim& axis : axes) {
+      if (!IsAxis(axis)) continue;
+      if (axis == panel_) axis = FloorDiv(form_.column, width_);
+      if (axis == lane_) axis = Mod(form_.column, width_);
+    }
+    return axes;
+  }
+
+  const Node& node_;
+  const ProductForm& form_;
+  int width_;
+  std::vector<Node>& before_;
+  Dim panel_;
+  Dim lane_;
+  int pair_;
+  Index depth_;
+  Index group_;
+};
+
+// Whether the operand is weights that are stored narrower than `type`.
+bool DecodesWeights(const Expr& right, DType type, const Constness& constness) {
+  const std::vector<Expr> loads = Loads(right);
+  return constness.IsFixed(right) &&
+         std::ranges::all_of(loads, IsAlwaysInRange) &&
+         std::ranges::any_of(loads, [&](const Expr& load) {
+           return ByteSize(load.dtype()) < ByteSize(type);
+         });
+}
+
+}  // namespace
+
+Expr PrepareLeft(const Node& node, const ProductForm& form, DType type,
+                 int group, std::vector<Node>& before) {
+  // Below this, testing each tap costs more than copying the input once.
+  constexpr int kShortestGuardedRun = 16;
+  const Padded padded = SplitPadding(form.left);
+  const Expr element = Cast(type, padded.inside);
+  const Index axes = Joined(Joined(form.batch, form.rows), form.depth);
+  const Index run(
+      form.depth.end() -
+          std::min<std::ptrdiff_t>(group > 1 ? 2 : 1, std::ssize(form.depth)),
+      form.depth.end());
+  const auto is_streamable = [&](const Expr& load) {
+    return load && IsView(load) && LoadStride(load, run[0]).has_value() &&
+           (group == 1 || LoadStride(load, run.back()) == Dim(1));
+  };
+  const Expr main = MainLoad(element);
+  if (is_streamable(main)) {
+    const bool guard_is_cheap =
+        !padded.condition ||
+        (!UsesAny(padded.condition, run) &&
+         LoadStride(main, run.back()) == Dim(1) &&
+         Product(Extents(run)).lower() >= kShortestGuardedRun);
+    if (guard_is_cheap) {
+      Expr load = main;
+      if (element != main) {
+        const Value& source = main.source();
+        const Value converted =
+            AppendMap(before, node, source.shape(),
+                      Replace(element, main, source(Axes(source.shape()))));
+        load = Load(converted, main.operands());
+      }
+      return padded.condition
+                 ? Guard(padded.condition, load, Expr::Int(type, 0))
+                 : load;
+    }
+    if (OnlyGuardsRange(padded.condition, main)) {
+      if (Expr load = WithBorder(node, element, main, axes, before))
+        return load;
+    }
+  }
+  const Index used =
+      Joined(UsedAxes(form.left, Joined(form.batch, form.rows)), form.depth);
+  return Tabulate(before, node, Cast(type, form.left), used)(used);
+}
+
+Expr PackRight(const Node& node, const ProductForm& form, DType type, int width,
+               int group, const Constness& constness,
+               std::vector<Node>& before) {
+  const Packer packer(node, form, width, group, before);
+  if (!DecodesWeights(form.right, type, constness)) {
+    return packer.Pack(Cast(type, form.right));
+  }
+  Expr right = form.right;
+  for (const Expr& load : Loads(form.right)) {
+    if (!Uses(load, form.column)) continue;
+    if (Info(load.dtype()).bits > 4 || !IsInteger(load.dtype())) {
+      right = Replace(right, load, packer.Pack(load));
+      continue;
+    }
+    const Expr wide = packer.PackNibbles(load);
+    right = Rewrite(right, [&](const Expr& e) {
+      const bool widens = e.op() == Op::kCast && e.operand(0) == load;
+      return widens ? Cast(e.dtype(), wide) : e;
+    });
+    right = Replace(right, load, Cast(load.dtype(), wide));
+  }
+  return right;
+}
+
+}  // namespace kiln::passes

@@ -1,0 +1,28 @@
+#ifndef KILN_COMPILER_PASSES_OPERANDS_H_
+#define KILN_COMPILER_PASSES_OPERANDS_H_
+
+// Puts the operands of a product in the form that its kernel reads. Each
+// function appends the Maps that this takes and returns the new operand.
+
+#include <vector>
+
+#include "compiler/analysis/product.h"
+#include "compiler/graph/graph.h"
+#include "compiler/passes/constness.h"
+
+namespace kiln::passes {
+
+// A load of `type` that is linear in depth, under a guard if that is cheap.
+// With `group` above 1, the last depth axis has that extent and is contiguous.
+Expr PrepareLeft(const Node& node, const ProductForm& form, DType type,
+                 int group, std::vector<Node>& before);
+
+// Loads from panels of `width` columns, zero past the last column. Narrow
+// weights stay narrow; whatever else is stored as `type`.
+Expr PackRight(const Node& node, const ProductForm& form, DType type, int width,
+               int group, const Constness& constness,
+               std::vector<Node>& before);
+
+}  // namespace kiln::passes
+
+#endif  // KILN_COMPILER_PASSES_OPERANDS_H_

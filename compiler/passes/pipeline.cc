@@ -1,0 +1,61 @@
+#include "compiler/passes/pipeline.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/graph/text.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/passes/passes.h"
+
+namespace kiln {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph&, const Target&);
+};
+
+constexpr Pass kPipeline[] = {
+    {"layout", passes::ChooseLayouts},
+    {"inline-aligned", passes::InlineAlignedMaps},
+    {"epilogues", passes::FuseEpilogues},
+    {"inline", passes::InlineMaps},
+    {"epilogues", passes::FuseEpilogues},
+    {"pack", passes::PackProducts},
+    {"inline", passes::InlineMaps},
+    {"align-constants", passes::AlignConstants},
+    {"fold", passes::FoldConstants},
+    {"rows", passes::FuseRows},
+};
+
+}  // namespace
+
+std::vector<std::string_view> PassNames() {
+  std::vector<std::string_view> names;
+  for (const Pass& pass : kPipeline) {
+    if (std::ranges::count(names, pass.name) == 0) names.push_back(pass.name);
+  }
+  return names;
+}
+
+absl::Status Optimize(Graph& graph, const Target& target,
+                      const PassOptions& options) {
+  RemoveDeadNodes(graph.body);
+  for (const Pass& pass : kPipeline) {
+    if (std::ranges::count(options.disabled, pass.name) > 0) continue;
+    pass.run(graph, target);
+    RemoveDeadNodes(graph.body);
+    if (options.after_pass) options.after_pass(pass.name, graph);
+    if (!options.verify) continue;
+    if (const absl::Status status = Verify(graph); !status.ok()) {
+      return absl::InternalError(
+          absl::StrCat("after pass ", pass.name, ": ", status.message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace kiln

@@ -1,0 +1,63 @@
+#ifndef KILN_COMPILER_PASSES_REWRITING_H_
+#define KILN_COMPILER_PASSES_REWRITING_H_
+
+// What passes share for looking at regions and for rebuilding nodes.
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "compiler/graph/graph.h"
+
+namespace kiln::passes {
+
+// Visits a region and then those of its control flow.
+void ForEachRegion(Region& region, absl::FunctionRef<void(Region&)> visit);
+
+// Replaces each node, at every depth, by what `rewrite` appends and then the
+// node as `rewrite` left it.
+void ExpandNodes(Region& region,
+                 absl::FunctionRef<void(Node&, std::vector<Node>&)> rewrite);
+
+// Who makes and who reads the values of one region, by the nodes' positions.
+struct Dataflow {
+  explicit Dataflow(const Region& region);
+
+  absl::flat_hash_map<Value, size_t> producer;
+  // The nodes whose own expressions load a value.
+  absl::flat_hash_map<Value, std::vector<size_t>> readers;
+  // Values that are needed whole: results, and the inputs of other nodes.
+  absl::flat_hash_set<Value> pinned;
+};
+
+// The distinct loads in a node's own expressions; of one source, if given.
+std::vector<Expr> NodeLoads(const Node& node, const Value& source = {});
+
+// A Map or Reshape as an expression over its output's axes; else null.
+Expr ElementExpr(const Node& node);
+// Whether an expression only fetches an element, at a place known beforehand.
+bool IsView(const Expr& expr);
+// Replaces the loads of `value` by `element`, which is over the value's axes.
+Expr InlineElement(const Expr& expr, const Value& value, const Expr& element);
+// Whether a load in a node of `shape` reads each element at its own offset.
+bool IsAligned(const Expr& load, const Shape& shape);
+
+// Appends a Map that comes from the same ONNX node as `like`.
+Value AppendMap(std::vector<Node>& nodes, const Node& like, const Shape& shape,
+                const Expr& body);
+// Appends a Map that tabulates `expr` over `axes`, in that order.
+Value Tabulate(std::vector<Node>& nodes, const Node& like, const Expr& expr,
+               absl::Span<const Dim> axes);
+
+// Gives a Map or Reduce a new output of `shape`. `old_index` is, in the new
+// axes, the old output's index.
+void ChangeOutput(Node& node, const Shape& shape, const Index& old_index);
+// Gives a Reduce other extents. `old_index` is likewise for the reduced axes.
+void ChangeExtents(Node& node, const Shape& extents, const Index& old_index);
+
+}  // namespace kiln::passes
+
+#endif  // KILN_COMPILER_PASSES_REWRITING_H_
