@@ -1,0 +1,39 @@
+#include "compiler/plan/typical_sizes.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "compiler/graph/dim.h"
+#include "compiler/graph/graph.h"
+
+namespace kiln {
+namespace {
+
+constexpr int64_t kTypicalBatch = 1;
+constexpr int64_t kTypicalLength = 128;
+// Low enough that the sizes of a graph's values can be summed.
+constexpr int64_t kLargestSize = int64_t{1} << 42;
+
+}  // namespace
+
+TypicalSizes::TypicalSizes(const Graph& graph) {
+  for (const Value& input : graph.body.arguments) {
+    if (input.rank() > 1) symbols_.emplace(input.dim(0), kTypicalBatch);
+  }
+  for (const Dim symbol : graph.symbols) {
+    int64_t& value = symbols_.emplace(symbol, kTypicalLength).first->second;
+    value = std::clamp(value, symbol.lower(), symbol.upper());
+  }
+}
+
+int64_t TypicalSizes::operator()(Dim size) const {
+  const int64_t value = Evaluate(size, [&](Dim symbol) {
+    const auto it = symbols_.find(symbol);
+    return it != symbols_.end()
+               ? it->second
+               : std::clamp<int64_t>(0, symbol.lower(), symbol.upper());
+  });
+  return std::clamp<int64_t>(value, 0, kLargestSize);
+}
+
+}  // namespace kiln

@@ -1,0 +1,78 @@
+#include "compiler/plan/weights.h"
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/graph/tensor.h"
+#include "runtime/weights.h"
+
+namespace kiln {
+namespace {
+
+std::string_view BytesOf(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.data()),
+          static_cast<size_t>(tensor.byte_size())};
+}
+
+// Unlike absl's, the standard hash is the same in every process.
+uint64_t Hash(std::string_view bytes) {
+  return std::hash<std::string_view>()(bytes);
+}
+
+uint64_t Mix(uint64_t state, uint64_t hash) {
+  const uint64_t both[] = {state, hash};
+  return Hash({reinterpret_cast<const char*>(both), sizeof both});
+}
+
+}  // namespace
+
+int64_t Weights::Add(const Tensor& constant) {
+  const std::string_view bytes = BytesOf(constant);
+  if (bytes.empty()) return 0;
+  const auto known = by_address_.find({bytes.data(), bytes.size()});
+  if (known != by_address_.end()) return known->second;
+
+  const uint64_t hash = Hash(bytes);
+  const auto [first, last] = by_hash_.equal_range(hash);
+  for (auto it = first; it != last; ++it) {
+    const Entry& entry = entries_[it->second];
+    if (BytesOf(entry.constant) == bytes) return entry.offset;
+  }
+  const int64_t offset = size_;
+  by_address_[{bytes.data(), bytes.size()}] = offset;
+  by_hash_.emplace(hash, entries_.size());
+  entries_.push_back({constant, offset});
+  size_ += (constant.byte_size() + kAlignment - 1) / kAlignment * kAlignment;
+  identity_ = Mix(identity_, hash);
+  return offset;
+}
+
+void Weights::MixIntoIdentity(std::string_view bytes) {
+  identity_ = Mix(identity_, Hash(bytes));
+}
+
+std::string Weights::Header() const {
+  const kiln_weights_header header = {
+      .magic = KILN_WEIGHTS_MAGIC,
+      .version = KILN_WEIGHTS_VERSION,
+      .size = static_cast<uint64_t>(size_),
+      .identity = identity_ | 1,  // 0 marks a model that is not initialised
+  };
+  return {reinterpret_cast<const char*>(&header), sizeof header};
+}
+
+void Weights::Stream(absl::FunctionRef<void(std::string_view)> write) const {
+  const auto write_padded = [&](std::string_view bytes) {
+    static constexpr char kZeros[kAlignment] = {};
+    write(bytes);
+    const size_t padding = -bytes.size() % kAlignment;
+    if (padding > 0) write({kZeros, padding});
+  };
+  write_padded(Header());
+  for (const Entry& entry : entries_) write_padded(BytesOf(entry.constant));
+}
+
+}  // namespace kiln

@@ -1,0 +1,28 @@
+#ifndef KILN_RUNTIME_WEIGHTS_H_
+#define KILN_RUNTIME_WEIGHTS_H_
+
+#include <stdint.h>
+
+// NOLINTBEGIN(modernize-*,readability-identifier-naming)
+
+// The start of a weights file, little-endian. A bundle's code holds a copy.
+typedef struct kiln_weights_header {
+  uint64_t magic;
+  uint64_t version;
+  uint64_t size;      // of the whole file
+  uint64_t identity;  // a hash of the constants and of the code that reads them
+} kiln_weights_header;
+
+#define KILN_WEIGHTS_MAGIC UINT64_C(0x0a5354574e4c494b)  // "KILNWTS\n"
+#define KILN_WEIGHTS_VERSION 1
+
+// What a NAME_model holds. It is all zeros until the weights are accepted.
+typedef struct kiln_model_state {
+  uint64_t weights;  // their address
+  uint64_t identity;
+  uint64_t reserved[2];
+} kiln_model_state;
+
+// NOLINTEND(modernize-*,readability-identifier-naming)
+
+#endif  // KILN_RUNTIME_WEIGHTS_H_
