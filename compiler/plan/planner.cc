@@ -46,7 +46,7 @@ Dim ReservedBytes(const Value& value) {
 
 bool IsAllocatedByRun(const Value& result) {
   return result.dtype() == DType::kString ||
-         absl::c_any_of(result.shape(), &Dim::has_runtime_symbols);
+         absl::c_any_of(result.shape(), [](Dim d) { return d.has_runtime_symbols(); });
 }
 
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
@@ -56,7 +56,7 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
 absl::StatusOr<Plan> Planner::Run() {
   plan_.steps = PlanRegion(
       graph_.body, 0, [&] { BindInputs(); }, [&] { DeliverOutputs(); });
-  KILN_RETURN_IF_ERROR(status_);
+  KILN_RETURN_IF_ERROR(first_error_);
   buffers_.Locate(TypicalSizes(graph_), plan_);
   return std::move(plan_);
 }
@@ -225,7 +225,7 @@ void Planner::CheckSize(const Value& value) {
     least_bytes *= static_cast<double>(std::max<int64_t>(extent.lower(), 0));
   }
   if (least_bytes > static_cast<double>(options_.max_bytes)) {
-    status_.Update(absl::ResourceExhaustedError(absl::StrCat(
+    first_error_.Update(absl::ResourceExhaustedError(absl::StrCat(
         scope_->origin ? scope_->origin->ToString() + ": " : "",
         value.TypeString(), " takes ", least_bytes,
         " bytes, and this target's limit is ", options_.max_bytes)));

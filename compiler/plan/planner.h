@@ -96,7 +96,7 @@ class Planner {
   Plan plan_;
   Buffers buffers_;
   Scope* scope_ = nullptr;
-  absl::Status status_;
+  absl::Status first_error_;
 };
 
 }  // namespace kiln

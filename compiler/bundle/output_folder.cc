@@ -1,0 +1,130 @@
+#include "compiler/bundle/output_folder.h"
+
+#include <stdlib.h>  // NOLINT(modernize-deprecated-headers): mkdtemp
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/support/status.h"
+
+namespace kiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CannotWrite(const fs::path& path, std::error_code error) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot write ", path.string(), ": ", error.message()));
+}
+
+std::error_code LastError() { return {errno, std::generic_category()}; }
+
+std::error_code WriteFile(const fs::path& path, const OutputFile& file,
+                          int64_t& bytes) {
+  std::FILE* stream = std::fopen(path.c_str(), "wb");
+  if (stream == nullptr) return LastError();
+  std::error_code error;
+  file.write([&](std::string_view piece) {
+    if (!error && !piece.empty() &&
+        std::fwrite(piece.data(), piece.size(), 1, stream) != 1) {
+      error = LastError();
+    }
+    bytes += static_cast<int64_t>(piece.size());
+  });
+  if (std::fclose(stream) != 0 && !error) error = LastError();
+  return error;
+}
+
+// The folders that must be made for `folder` to exist, the deepest first.
+std::vector<fs::path> MissingFolders(fs::path folder) {
+  std::vector<fs::path> missing;
+  std::error_code ignored;
+  while (folder.has_relative_path() && !fs::exists(fs::symlink_status(folder, ignored))) {
+    missing.push_back(folder);
+    folder = folder.parent_path();
+  }
+  return missing;
+}
+
+// Moves the files from staging/new into the folder, and those that they replace
+// to staging/old, from where a failure brings them back.
+absl::Status Publish(const fs::path& staging, const fs::path& folder,
+                     absl::Span<const OutputFile> files) {
+  std::vector<std::pair<fs::path, fs::path>> done;
+  std::error_code error;
+  const auto move = [&](const fs::path& from, const fs::path& to) {
+    if (!error) fs::rename(from, to, error);
+    if (!error) done.emplace_back(from, to);
+  };
+  std::error_code ignored;
+  for (const OutputFile& file : files) {
+    const fs::path path = folder / file.name;
+    const fs::file_status existing = fs::symlink_status(path, ignored);
+    if (fs::is_directory(existing)) {
+      error = std::make_error_code(std::errc::is_a_directory);
+    }
+    if (fs::exists(existing)) move(path, staging / "old" / file.name);
+    move(staging / "new" / file.name, path);
+    if (!error) continue;
+    for (; !done.empty(); done.pop_back()) {
+      fs::rename(done.back().second, done.back().first, ignored);
+    }
+    return CannotWrite(path, error);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+OutputFile FileOf(std::string name, std::string contents) {
+  return {std::move(name), [contents = std::move(contents)](
+                               OutputFile::Sink write) { write(contents); }};
+}
+
+OutputFile WeightsFile(std::string name, const Weights& weights) {
+  return {std::move(name),
+          [&weights](OutputFile::Sink write) { weights.Stream(write); }};
+}
+
+absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
+    const fs::path& folder, absl::Span<const OutputFile> files) {
+  std::error_code error;
+  std::error_code ignored;
+  absl::Cleanup remove_new_folders = [&, made = MissingFolders(folder)] {
+    for (const fs::path& path : made) fs::remove(path, ignored);
+  };
+  fs::create_directories(folder, error);
+  if (error) return CannotWrite(folder, error);
+
+  // Inside the folder, since a rename cannot cross file systems.
+  std::string name = (folder / ".kiln-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) return CannotWrite(folder, LastError());
+  const fs::path staging = name;
+  const absl::Cleanup remove_staging = [&] { fs::remove_all(staging, ignored); };
+  for (const char* part : {"new", "old"}) {
+    fs::create_directory(staging / part, error);
+    if (error) return CannotWrite(folder, error);
+  }
+
+  std::vector<WrittenFile> written;
+  for (const OutputFile& file : files) {
+    WrittenFile& record = written.emplace_back(WrittenFile{file.name});
+    error = WriteFile(staging / "new" / file.name, file, record.bytes);
+    if (error) return CannotWrite(folder / file.name, error);
+  }
+  KILN_RETURN_IF_ERROR(Publish(staging, folder, files));
+  std::move(remove_new_folders).Cancel();
+  return written;
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+#include "compiler/pipeline/compile.h"
+
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/loops/text.h"
+#include "compiler/pipeline/lower.h"
+#include "compiler/support/status.h"
+
+namespace kiln {
+
+absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
+                               const CompileOptions& options) {
+  KILN_ASSIGN_OR_RETURN(Lowered lowered,
+                        Lower(std::move(graph), target, options));
+  if (options.progress) options.progress("generating code");
+  std::vector<Variant>& variants = lowered.bundle.variants;
+  for (size_t i = 0; i < variants.size(); ++i) {
+    const loops::Module module = std::move(lowered.modules[i]);
+    if (options.dump_loops) options.dump_loops(loops::Print(module));
+    if (options.passes.verify) KILN_RETURN_IF_ERROR(loops::Verify(module));
+    KILN_ASSIGN_OR_RETURN(ObjectCode code,
+                          GenerateCode(module, variants[i].target));
+    variants[i].object = std::move(code.object);
+  }
+  if (variants.size() == 2 && variants[0].object == variants[1].object) {
+    variants.pop_back();
+  }
+  return std::move(lowered.bundle);
+}
+
+}  // namespace kiln
