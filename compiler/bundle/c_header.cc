@@ -22,7 +22,8 @@ extern "C" const size_t kiln_embedded_kiln_h_size;
 namespace kiln {
 namespace {
 
-constexpr std::string_view kTemplate = R"(/* @NAME@: a model compiled by Kiln. Link @NAME@.o, and load @NAME@.weights.bin.
+constexpr std::string_view kTemplate =
+    R"(/* @NAME@: a model compiled by Kiln. Link @NAME@.o, and load @NAME@.weights.bin.
  *
  *   @NAME@_model model;
  *   @NAME@_inputs inputs;
@@ -117,8 +118,8 @@ class FieldNames {
     std::vector<std::string> names;
     for (const AbiTensor& tensor : tensors) {
       const std::string& role = tensor.type.role;
-      names.push_back(Take(
-          absl::StrCat(ports[tensor.port].name, role.empty() ? "" : "_", role)));
+      names.push_back(Take(absl::StrCat(ports[tensor.port].name,
+                                        role.empty() ? "" : "_", role)));
     }
     return names;
   }
@@ -166,13 +167,12 @@ Section Dims(const Abi& abi) {
   FieldNames names;
   for (const Dim symbol : abi.symbols) {
     const std::string name = names.Take(symbol.AsAtom()->name);
-    absl::StrAppend(&section.fields, "  int64_t ", name, "; /* \"",
-                    CommentText(symbol.AsAtom()->name), "\": from ",
-                    symbol.lower(),
-                    symbol.upper() == kNoUpperBound
-                        ? ""
-                        : absl::StrCat(" to ", symbol.upper()),
-                    " */\n");
+    absl::StrAppend(
+        &section.fields, "  int64_t ", name, "; /* \"",
+        CommentText(symbol.AsAtom()->name), "\": from ", symbol.lower(),
+        symbol.upper() == kNoUpperBound ? ""
+                                        : absl::StrCat(" to ", symbol.upper()),
+        " */\n");
     absl::StrAppend(&section.example, " *   inputs.dims.", name, " = ...;\n");
   }
   return section;
@@ -183,8 +183,8 @@ Section Inputs(const Abi& abi, absl::Span<const std::string> names) {
   for (size_t i = 0; i < names.size(); ++i) {
     const AbiTensor& tensor = abi.input_tensors[i];
     absl::StrAppend(&section.fields, "  const ", CType(tensor.type.dtype), "* ",
-                    names[i], "; /* ", Describe(tensor, abi.inputs[tensor.port]),
-                    " */\n");
+                    names[i], "; /* ",
+                    Describe(tensor, abi.inputs[tensor.port]), " */\n");
     absl::StrAppend(&section.example, " *   inputs.", names[i], " = ...;\n");
   }
   return section;
@@ -230,7 +230,8 @@ Section Outputs(const Abi& abi, absl::Span<const std::string> input_names) {
 
 std::string Notes(const Abi& abi) {
   std::string notes;
-  if (abi.uses_heap) notes += "\n * A run allocates: see kiln_options.allocate.";
+  if (abi.uses_heap)
+    notes += "\n * A run allocates: see kiln_options.allocate.";
   if (abi.uses_seed) notes += "\n * Results depend on kiln_options.seed.";
   for (const std::string& name : abi.user_operators) {
     absl::StrAppend(&notes, "\n * kiln_options.operators must supply \"",
@@ -238,12 +239,12 @@ std::string Notes(const Abi& abi) {
   }
   for (size_t i = 0; i < abi.sites.size(); ++i) {
     const KernelSite& site = abi.sites[i];
-    absl::StrAppend(&notes, "\n * Site ", i, ": ",
-                    CommentText(absl::StrCat(
-                        site.kernel, " ", site.output_type,
-                        site.origins.empty()
-                            ? ""
-                            : ", " + site.origins.front().ToString())));
+    absl::StrAppend(
+        &notes, "\n * Site ", i, ": ",
+        CommentText(absl::StrCat(
+            site.kernel, " ", site.output_type,
+            site.origins.empty() ? ""
+                                 : ", " + site.origins.front().ToString())));
   }
   return notes;
 }
@@ -261,19 +262,19 @@ std::string CHeader(const Abi& abi, int64_t weights_bytes,
   const Section outputs = Outputs(abi, input_names);
   // One pass, so that nothing in the model's own text is replaced.
   return absl::StrReplaceAll(
-      kTemplate,
-      {{"@NAME@", abi.name},
-       {"@SET_INPUTS@", dims.example + inputs.example},
-       {"@SET_OUTPUTS@", outputs.example},
-       {"@NOTES@", Notes(abi)},
-       {"@COMMON@", CommonHeader()},
-       {"@WEIGHTS_SIZE@", absl::StrCat(weights_bytes)},
-       {"@EMBEDDED@", declare_embedded_weights
-                          ? absl::StrReplaceAll(kEmbedded, {{"@NAME@", abi.name}})
-                          : ""},
-       {"@DIMS@", dims.fields},
-       {"@INPUTS@", inputs.fields},
-       {"@OUTPUTS@", outputs.fields}});
+      kTemplate, {{"@NAME@", abi.name},
+                  {"@SET_INPUTS@", dims.example + inputs.example},
+                  {"@SET_OUTPUTS@", outputs.example},
+                  {"@NOTES@", Notes(abi)},
+                  {"@COMMON@", CommonHeader()},
+                  {"@WEIGHTS_SIZE@", absl::StrCat(weights_bytes)},
+                  {"@EMBEDDED@",
+                   declare_embedded_weights
+                       ? absl::StrReplaceAll(kEmbedded, {{"@NAME@", abi.name}})
+                       : ""},
+                  {"@DIMS@", dims.fields},
+                  {"@INPUTS@", inputs.fields},
+                  {"@OUTPUTS@", outputs.fields}});
 }
 
 }  // namespace kiln

@@ -45,7 +45,8 @@ std::string CIdentifier(std::string_view text) {
   const bool bad_start =
       name.empty() || absl::ascii_isdigit(name[0]) ||
       (name[0] == '_' && (name[1] == '_' || absl::ascii_isupper(name[1])));
-  if (bad_start) return absl::StrCat("n", name.starts_with('_') ? "" : "_", name);
+  if (bad_start)
+    return absl::StrCat("n", name.starts_with('_') ? "" : "_", name);
   if (absl::StrContains(kReserved, absl::StrCat(" ", name, " ")) ||
       LooksLikeMacro(name)) {
     name += '_';
@@ -58,8 +59,8 @@ std::string CommentText(std::string_view text) {
   for (const char c : text) {
     const char last = result.empty() ? ' ' : result.back();
     // The last case starts a trigraph.
-    if ((last == '*' && c == '/') ||
-        (last == '/' && c == '*') || (last == '?' && c == '?')) {
+    if ((last == '*' && c == '/') || (last == '/' && c == '*') ||
+        (last == '?' && c == '?')) {
       result += ' ';
     }
     if (absl::ascii_isprint(c) && c != '\\') {

@@ -20,8 +20,9 @@ constexpr char kThreadPoolFile[] = "kiln_thread_pool.o";
 
 absl::StatusOr<ObjectCode> ThreadPoolObject(const Target& target) {
   if (!target.hosted) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the thread pool needs POSIX threads, which ", target.triple, " lacks"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("the thread pool needs POSIX threads, which ",
+                     target.triple, " lacks"));
   }
   return GenerateCode(
       {}, target,
@@ -67,7 +68,8 @@ absl::StatusOr<std::vector<OutputFile>> NativeFiles(
   members.push_back({name + ".weights.o", weights.object});
   if (options.static_library) {
     KILN_ASSIGN_OR_RETURN(std::string archive, WriteStaticLibrary(members));
-    files.push_back(FileOf(absl::StrCat("lib", name, ".a"), std::move(archive)));
+    files.push_back(
+        FileOf(absl::StrCat("lib", name, ".a"), std::move(archive)));
   }
   if (options.shared_library) {
     const std::string file = absl::StrCat("lib", name, ".so");

@@ -49,7 +49,8 @@ std::error_code WriteFile(const fs::path& path, const OutputFile& file,
 std::vector<fs::path> MissingFolders(fs::path folder) {
   std::vector<fs::path> missing;
   std::error_code ignored;
-  while (folder.has_relative_path() && !fs::exists(fs::symlink_status(folder, ignored))) {
+  while (folder.has_relative_path() &&
+         !fs::exists(fs::symlink_status(folder, ignored))) {
     missing.push_back(folder);
     folder = folder.parent_path();
   }
@@ -110,7 +111,9 @@ absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
   std::string name = (folder / ".kiln-XXXXXX").string();
   if (mkdtemp(name.data()) == nullptr) return CannotWrite(folder, LastError());
   const fs::path staging = name;
-  const absl::Cleanup remove_staging = [&] { fs::remove_all(staging, ignored); };
+  const absl::Cleanup remove_staging = [&] {
+    fs::remove_all(staging, ignored);
+  };
   for (const char* part : {"new", "old"}) {
     fs::create_directory(staging / part, error);
     if (error) return CannotWrite(folder, error);

@@ -93,8 +93,9 @@ class BodyWriter {
     operands_.ForgetRuntimeValues();
     for (const Step& step : steps) {
       origin_ = step.origin;
-      const bool joins_table = std::holds_alternative<step::Compute>(step.action) ||
-                               std::holds_alternative<step::Copy>(step.action);
+      const bool joins_table =
+          std::holds_alternative<step::Compute>(step.action) ||
+          std::holds_alternative<step::Copy>(step.action);
       if (!joins_table) Flush();
       const int slots = program_.slot_count();
       std::visit([&](const auto& action) { Write(action); }, step.action);
@@ -123,7 +124,8 @@ class BodyWriter {
       table_.push_back(operand.slot);
       table_.push_back(operand.addend);
     }
-    context_slots_ = std::max(context_slots_, static_cast<int>(operands.size()));
+    context_slots_ =
+        std::max(context_slots_, static_cast<int>(operands.size()));
   }
 
   // Returns where the entry starts.
@@ -174,7 +176,8 @@ class BodyWriter {
     const Node& node = *compute.node;
     if (const auto* call = node.As<RuntimeCall>()) return Write(node, *call);
     const auto* scatter = node.As<Scatter>();
-    const Dim written = scatter ? Product(scatter->extents) : node.output().size();
+    const Dim written =
+        scatter ? Product(scatter->extents) : node.output().size();
     if (written == 0 || node.output().size() == 0) return;
 
     Kernel kernel = GenerateKernel(node, program_.target());
@@ -278,9 +281,9 @@ class BodyWriter {
     };
     if (call.kind == RuntimeCall::Kind::kLibrary) {
       const Reg function = b().AddressOf("kiln_rt_" + call.function);
-      const Reg status = b().Call(
-          "kiln_invoke_library", {r().frame(), entry, allocator, function},
-          kI32Type);
+      const Reg status =
+          b().Call("kiln_invoke_library",
+                   {r().frame(), entry, allocator, function}, kI32Type);
       fails(status, KILN_OUT_OF_MEMORY, KILN_OUT_OF_MEMORY, "out of memory");
       fails(status, KILN_INVALID_INPUT, KILN_INVALID_INPUT,
             "its inputs are not valid");

@@ -107,8 +107,9 @@ class EntryPointWriter {
       const Reg value = r.Evaluate(symbol);
       const Reg below = r.b().Less(value, r.Int(symbol.lower()));
       const Reg above = r.b().Less(r.Int(symbol.upper()), value);
-      r.FailIf(r.b().Apply(Op::kOr, {below, above}),
-               program_.Fault(KILN_INVALID_SIZE, nullptr, BoundsMessage(symbol)));
+      r.FailIf(
+          r.b().Apply(Op::kOr, {below, above}),
+          program_.Fault(KILN_INVALID_SIZE, nullptr, BoundsMessage(symbol)));
     }
     for (const Step& step : plan_.preconditions) {
       r.NextStatement();
@@ -226,8 +227,9 @@ class EntryPointWriter {
       r.NextStatement();
       int64_t offset = tensor.shape_offset;
       for (const Dim extent : tensor.type.shape) {
-        r.b().Store(r.Field(KILN_SLOT_OUTPUTS, offset),
-                    r.Evaluate(extent.has_runtime_symbols() ? Dim(-1) : extent));
+        r.b().Store(
+            r.Field(KILN_SLOT_OUTPUTS, offset),
+            r.Evaluate(extent.has_runtime_symbols() ? Dim(-1) : extent));
         offset += 8;
       }
     }

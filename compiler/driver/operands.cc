@@ -57,7 +57,8 @@ int Operands::BindPointer(int struct_slot, const AbiTensor& tensor,
   loops::LoopBuilder& b = r.b();
   const loops::Reg pointer =
       b.Load(kPointerType, r.Field(struct_slot, tensor.pointer_offset));
-  const loops::Reg is_null = b.Apply(Op::kEq, {pointer, b.Int(kPointerType, 0)});
+  const loops::Reg is_null =
+      b.Apply(Op::kEq, {pointer, b.Int(kPointerType, 0)});
   const loops::Reg has_elements =
       b.Less(r.Int(0), r.Evaluate(Product(tensor.type.shape)));
   r.FailIf(b.Apply(Op::kAnd, {is_null, has_elements}),

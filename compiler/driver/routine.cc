@@ -154,8 +154,9 @@ Reg Routine::FloorDivide(const DimAtom& atom, Reg a, Reg divisor) {
 Reg Routine::EvaluateSize(Dim size, int32_t fault) {
   const Reg value = Polynomial(size, /*checked=*/true);
   constexpr loops::Type kU64Type = {DType::kU64};
-  const Reg out_of_range = b().Less(
-      b().Int(kU64Type, MaxBytes(program_.target())), b().Cast(DType::kU64, value));
+  const Reg out_of_range =
+      b().Less(b().Int(kU64Type, MaxBytes(program_.target())),
+               b().Cast(DType::kU64, value));
   const Reg overflowed = b().Apply(Op::kNe, {Load(KILN_SLOT_OVERFLOW), Int(0)});
   FailIf(b().Apply(Op::kOr, {out_of_range, overflowed}), fault);
   return value;

@@ -50,7 +50,8 @@ void RefreshOutputShapes(Graph& graph) {
 void Count(const Driver& driver, const TypicalSizes& typical,
            Statistics& statistics) {
   for (const Dim size : driver.scratch_sizes) {
-    statistics.scratch_bytes = std::max(statistics.scratch_bytes, typical(size));
+    statistics.scratch_bytes =
+        std::max(statistics.scratch_bytes, typical(size));
   }
   for (const Dim operations : driver.operations) {
     statistics.operations += typical(operations);
@@ -61,12 +62,15 @@ void Count(const Driver& driver, const TypicalSizes& typical,
 
 absl::Status CheckAddressSpace(const Weights& weights, const Plan& plan,
                                const Target& target) {
-  const int64_t activations = std::max<int64_t>(plan.activation_bytes.lower(), 0);
+  const int64_t activations =
+      std::max<int64_t>(plan.activation_bytes.lower(), 0);
   const int64_t limit = MaxBytes(target);
   if (activations <= limit && weights.size() + activations <= 2 * limit) {
     return absl::OkStatus();
   }
-  const auto megabytes = [](int64_t bytes) { return (bytes + (1 << 19)) >> 20; };
+  const auto megabytes = [](int64_t bytes) {
+    return (bytes + (1 << 19)) >> 20;
+  };
   return absl::ResourceExhaustedError(absl::StrFormat(
       "the model is too large for %s: its weights take %d MiB and its "
       "activations %d MiB, but there are %d MiB in all and at most %d MiB for "

@@ -27,8 +27,9 @@ absl::StatusOr<int> FindTensor(absl::Span<const Port> ports,
     }
     index += static_cast<int>(port.tensors.size());
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the model has no ", direction, " tensor \"", name, "\" to keep as state"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the model has no ", direction, " tensor \"", name,
+                   "\" to keep as state"));
 }
 
 }  // namespace
@@ -44,10 +45,10 @@ absl::StatusOr<std::vector<std::optional<int>>> PairState(
     const Value& before = graph.body.arguments[input];
     const Value& after = graph.body.results[output];
     const auto refuse = [&](std::string_view why) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "output \"", pair.output, "\" (", after.TypeString(),
-          ") cannot share a buffer with input \"", pair.input, "\" (",
-          before.TypeString(), "): ", why));
+      return absl::FailedPreconditionError(
+          absl::StrCat("output \"", pair.output, "\" (", after.TypeString(),
+                       ") cannot share a buffer with input \"", pair.input,
+                       "\" (", before.TypeString(), "): ", why));
     };
     if (inputs[output] || absl::c_linear_search(inputs, input)) {
       return refuse("one of them is paired already");

@@ -24,7 +24,7 @@ class Timeline {
   Timeline(const Region& region, int begin);
 
   const Span& span(size_t node) const { return spans_[node]; }
-  int end() const { return end_; }       // when the results are read
+  int end() const { return end_; }        // when the results are read
   int LastUse(const Value& value) const;  // -1 if there is none
 
  private:

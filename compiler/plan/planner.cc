@@ -46,7 +46,8 @@ Dim ReservedBytes(const Value& value) {
 
 bool IsAllocatedByRun(const Value& result) {
   return result.dtype() == DType::kString ||
-         absl::c_any_of(result.shape(), [](Dim d) { return d.has_runtime_symbols(); });
+         absl::c_any_of(result.shape(),
+                        [](Dim d) { return d.has_runtime_symbols(); });
 }
 
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
@@ -118,10 +119,11 @@ void Planner::PlanNode(const Node& node, absl::Span<const Value> inputs) {
   } else if (const auto* define = node.As<DefineDim>()) {
     Add(step::Define{{{node.defines.front(), define->value}}});
   } else if (const auto* check = node.As<Check>()) {
-    const bool early = !scope_->outer && NeedsOnlyInputSymbols(check->condition);
+    const bool early =
+        !scope_->outer && NeedsOnlyInputSymbols(check->condition);
     (early ? plan_.preconditions : scope_->steps)
-        .push_back({step::Require{check->condition, check->message},
-                    scope_->origin});
+        .push_back(
+            {step::Require{check->condition, check->message}, scope_->origin});
   } else if (node.As<RuntimeCall>()) {
     for (const Value& output : node.outputs) Bind(output, Allocate(output));
     Add(step::Compute{&node});

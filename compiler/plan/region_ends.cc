@@ -39,10 +39,10 @@ step::Define TakeSizes(const Node& node, absl::Span<const Value> takers,
 // Whether a dimension of a While's stacked output is known only from running.
 bool IsMeasured(const Node& node, Dim extent) {
   return absl::c_linear_search(node.defines, extent) &&
-         absl::c_none_of(node.As<While>()->body.arguments,
-                         [&](const Value& carried) {
-                           return absl::c_linear_search(carried.shape(), extent);
-                         });
+         absl::c_none_of(
+             node.As<While>()->body.arguments, [&](const Value& carried) {
+               return absl::c_linear_search(carried.shape(), extent);
+             });
 }
 
 bool GrowsAsItRuns(const Node& node, const Value& stacked) {
