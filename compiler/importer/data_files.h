@@ -11,7 +11,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/graph/graph.h"
@@ -23,8 +22,9 @@ namespace kiln {
 // are not. An absent optional gives zeros of the smallest shapes allowed.
 absl::StatusOr<std::vector<Tensor>> ReadPortFile(const std::string& path,
                                                  const Port& port);
-absl::Status WritePortFile(const std::string& path, const Port& port,
-                           absl::Span<const Tensor> tensors);
+// The contents of such a file.
+absl::StatusOr<std::string> SerializePort(const Port& port,
+                                          absl::Span<const Tensor> tensors);
 
 // For ImportOptions::example_shape. Only the port's kind and `optional` matter.
 std::optional<std::vector<int64_t>> ReadExampleShape(const std::string& path,

@@ -1,0 +1,188 @@
+#include "compiler/bundle/wasm_description.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
+#include "compiler/driver/abi.h"
+#include "compiler/graph/dtype.h"
+#include "compiler/support/json.h"
+
+namespace kiln {
+namespace {
+
+std::string JsonBool(bool value) { return value ? "true" : "false"; }
+
+// As onnxruntime-web spells it: "f32" is "float32".
+std::string TypeName(DType dtype) {
+  const std::string_view name = Info(dtype).name;
+  if (IsInteger(dtype)) {
+    return absl::StrCat(IsSignedInteger(dtype) ? "int" : "uint",
+                        name.substr(1));
+  }
+  if (!IsFloat(dtype)) return std::string(name);
+  const size_t width = name.find('f') + 1;
+  return absl::StrCat(name.substr(0, width), "loat", name.substr(width));
+}
+
+// Floats that JavaScript lacks cross as their bits, and narrow types packed.
+std::string ArrayName(DType dtype) {
+  if (dtype == DType::kString) return "Array";
+  const int bits = 8 * ByteSize(dtype);
+  if (IsFloat(dtype) && bits >= 32) return absl::StrCat("Float", bits, "Array");
+  const bool is_signed = IsSignedInteger(dtype) && Info(dtype).bits >= 8;
+  return absl::StrCat(bits == 64 ? "Big" : "", is_signed ? "Int" : "Uint", bits,
+                      "Array");
+}
+
+int StoredBits(DType dtype) {
+  const int bits = Info(dtype).bits;
+  return bits == 2 || bits == 4 ? bits : 8 * ByteSize(dtype);
+}
+
+std::string_view KindName(Port::Kind kind) {
+  switch (kind) {
+    case Port::Kind::kTensor:
+      return "tensor";
+    case Port::Kind::kSequence:
+      return "sequence";
+    case Port::Kind::kMap:
+      return "map";
+    case Port::Kind::kSequenceOfMaps:
+      return "maps";
+  }
+  return "";
+}
+
+std::string SlotJson(const AbiTensor& tensor, bool is_output) {
+  const DType dtype = tensor.type.dtype;
+  JsonMembers members = {{"type", JsonString(TypeName(dtype))},
+                         {"array", JsonString(ArrayName(dtype))},
+                         {"bits", absl::StrCat(StoredBits(dtype))},
+                         {"shape", ShapeJson(tensor.type.shape)},
+                         {"pointerAt", absl::StrCat(tensor.pointer_offset)}};
+  if (is_output) {
+    members.emplace_back("shapeAt", absl::StrCat(tensor.shape_offset));
+    members.emplace_back("allocatedByRun", JsonBool(tensor.allocated_by_run));
+  }
+  return JsonObject(members);
+}
+
+std::string PortsJson(const std::vector<Port>& ports,
+                      absl::Span<const AbiTensor> tensors, bool are_outputs) {
+  return JsonArray(ports, [&](const Port& port) {
+    const auto own = tensors.first(port.tensors.size());
+    tensors.remove_prefix(own.size());
+    return JsonObject({{"name", JsonString(port.name)},
+                       {"kind", JsonString(KindName(port.kind))},
+                       {"optional", JsonBool(port.optional)},
+                       {"slots", JsonArray(own, [&](const AbiTensor& tensor) {
+                          return SlotJson(tensor, are_outputs);
+                        })}});
+  });
+}
+
+std::string SymbolJson(Dim symbol) {
+  JsonMembers members = {{"name", JsonString(symbol.ToString())},
+                         {"min", absl::StrCat(symbol.lower())}};
+  if (symbol.upper() != kNoUpperBound) {
+    members.emplace_back("max", absl::StrCat(symbol.upper()));
+  }
+  return JsonObject(members);
+}
+
+std::string LayoutJson(const Abi& abi) {
+  const auto at = [&](OptionsField field) {
+    return absl::StrCat(OptionsOffset(field, abi.pointer_bytes));
+  };
+  return JsonObject(
+      {{"modelBytes", absl::StrCat(kModelBytes)},
+       {"inputsBytes", absl::StrCat(abi.inputs_bytes)},
+       {"outputsBytes", absl::StrCat(abi.outputs_bytes)},
+       {"optionsBytes", absl::StrCat(OptionsBytes(abi.pointer_bytes))},
+       {"errorAt", at(OptionsField::kError)},
+       {"beforeKernelAt", at(OptionsField::kBeforeKernel)},
+       {"afterKernelAt", at(OptionsField::kAfterKernel)},
+       {"seedAt", at(OptionsField::kSeed)}});
+}
+
+std::string ScalarType(DType dtype) {
+  if (dtype == DType::kString) return "string";
+  return IsInteger(dtype) && ByteSize(dtype) == 8 ? "bigint" : "number";
+}
+
+std::string PortType(const Port& port, bool is_output) {
+  const DType first = port.tensors[port.optional ? 1 : 0].dtype;
+  const bool is_list = port.kind == Port::Kind::kSequence ||
+                       port.kind == Port::Kind::kSequenceOfMaps;
+  std::string type;
+  if (port.kind == Port::Kind::kTensor || port.kind == Port::Kind::kSequence) {
+    const std::string data = first == DType::kString ? "string[]"
+                             : first == DType::kF16  ? "Float16Data"
+                                                     : ArrayName(first);
+    type =
+        absl::StrCat("Tensor<", JsonString(TypeName(first)), ", ", data, ">");
+  } else {
+    type = absl::StrCat(is_output ? "Map<" : "ReadonlyMap<", ScalarType(first),
+                        ", ", ScalarType(port.tensors.back().dtype), ">");
+  }
+  return absl::StrCat(is_list && !is_output ? "readonly " : "", type,
+                      is_list ? "[]" : "", port.optional ? " | null" : "");
+}
+
+std::string Members(const std::vector<Port>& ports, bool are_outputs) {
+  std::string text;
+  std::set<std::string> names;  // a model may list an output twice
+  for (const Port& port : ports) {
+    const std::string name = JsonString(port.name);
+    if (!names.insert(name).second) continue;
+    if (port.kind == Port::Kind::kTensor) {
+      absl::StrAppend(&text, "  /** Shape ",
+                      ShapeJson(port.tensors.back().shape), ". */\n");
+    }
+    absl::StrAppend(&text, "  readonly ", name,
+                    port.optional && !are_outputs ? "?: " : ": ",
+                    PortType(port, are_outputs), ";\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string ShapeJson(const Shape& shape) {
+  return JsonArray(shape, [](Dim dim) {
+    return dim.is_constant() ? absl::StrCat(dim) : JsonString(dim.ToString());
+  });
+}
+
+std::string DescriptionJson(const Bundle& bundle) {
+  const Abi& abi = bundle.abi;
+  std::string header = bundle.weights.Header();
+  header.erase(header.find_last_not_of('\0') + 1);
+  const auto byte_json = [](uint8_t byte) { return absl::StrCat(byte + 0); };
+  return JsonObject(
+      {{"name", JsonString(abi.name)},
+       {"weightsBytes", absl::StrCat(bundle.weights.size())},
+       {"weightsHeader", JsonArray(header, byte_json)},
+       {"symbols", JsonArray(abi.symbols, SymbolJson)},
+       {"inputs", PortsJson(abi.inputs, abi.input_tensors, false)},
+       {"outputs", PortsJson(abi.outputs, abi.output_tensors, true)},
+       {"layout", LayoutJson(abi)}});
+}
+
+std::string ModelDeclarations(const Abi& abi) {
+  return absl::StrCat("export type Inputs = {\n", Members(abi.inputs, false),
+                      "};\n\n", "export type Outputs = {\n",
+                      Members(abi.outputs, true), "};\n\n",
+                      "/** Downloads the model and makes it ready to run. */\n"
+                      "export declare function load(\n"
+                      "  options?: LoadOptions,\n"
+                      "): Promise<Model<Inputs, Outputs>>;\n");
+}
+
+}  // namespace kiln

@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "compiler/bundle/output_folder.h"
+#include "compiler/cli/build.h"
+#include "compiler/cli/commands.h"
+#include "compiler/cli/input_source.h"
+#include "compiler/cli/profile.h"
+#include "compiler/cli/units.h"
+#include "compiler/support/json.h"
+#include "compiler/support/status.h"
+#include "compiler/support/suggest.h"
+
+namespace kiln {
+namespace {
+
+constexpr int64_t kMaxRuns = 1'000'000;
+// A profile keeps every call of every run.
+constexpr int64_t kMaxProfiledRuns = 1000;
+
+struct Measurement {
+  Arguments arguments;
+  std::vector<TimedRun> runs;
+
+  double Seconds(double quantile) const {
+    std::vector<double> seconds;
+    seconds.reserve(runs.size());
+    for (const TimedRun& run : runs) seconds.push_back(run.seconds);
+    return Quantile(std::move(seconds), quantile);
+  }
+};
+
+bool HasInputs(const Options& options) {
+  return !options.input_folder.empty() || !options.input_files.empty();
+}
+
+absl::StatusOr<Arguments> SampleInputs(const LoadedModel& model,
+                                       const Options& options) {
+  const std::vector<Dim>& symbols = model.signature.symbols;
+  std::vector<std::string> names;
+  for (const Dim symbol : symbols) names.push_back(symbol.ToString());
+  std::vector<int64_t> values = model.statistics.symbol_values;
+  for (const auto& [name, size] : options.timed_symbols) {
+    const size_t k = std::ranges::find(names, name) - names.begin();
+    if (k == names.size()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("no open dimension is named \"", name, "\"",
+                       DidYouMean(name, names)));
+    }
+    values[k] = size;
+  }
+  return MakeUpInputs(model.signature, values);
+}
+
+absl::StatusOr<std::vector<TimedRun>> WarmUpAndTime(Executor& executor,
+                                                    const Arguments& arguments,
+                                                    const Options& options) {
+  const int64_t most = options.compile.instrument ? kMaxProfiledRuns : kMaxRuns;
+  // A WebAssembly engine optimises a function only once it has been hot.
+  const Repetition warm_up = {2, most, options.seconds / 2};
+  KILN_RETURN_IF_ERROR(executor.Time(arguments, warm_up).status());
+  return executor.Time(arguments, options.runs
+                                      ? Repetition{*options.runs, *options.runs}
+                                      : Repetition{5, most, options.seconds});
+}
+
+absl::StatusOr<Measurement> Measure(const LoadedModel& model,
+                                    const InputSource& source,
+                                    const Options& options) {
+  const std::string& path = options.paths.front();
+  if (HasInputs(options)) {
+    KILN_ASSIGN_OR_RETURN(const Arguments arguments,
+                          source.Read(path, model.signature));
+    const auto runs = WarmUpAndTime(*model.executor, arguments, options);
+    KILN_RETURN_IF_ERROR(About(path, runs.status()));
+    return Measurement{arguments, *runs};
+  }
+  const absl::StatusOr<Arguments> arguments = SampleInputs(model, options);
+  const absl::StatusOr<std::vector<TimedRun>> runs =
+      arguments.ok() ? WarmUpAndTime(*model.executor, *arguments, options)
+                     : arguments.status();
+  if (absl::IsInvalidArgument(runs.status())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, ": ", runs.status().message(),
+        "\n  note: the inputs were made up; choose sizes with --at N=8, or "
+        "give real ones with --inputs DIR"));
+  }
+  KILN_RETURN_IF_ERROR(About(path, runs.status()));
+  return Measurement{*arguments, *runs};
+}
+
+std::string Text(const LoadedModel& model, const Measurement& measurement,
+                 const Options& options) {
+  const int threads = options.executor.threads;
+  return absl::StrFormat(
+      "%s%s%s: %s on %s, %d thread%s (median of %d runs; fastest %s, 90%% "
+      "within %s)\n",
+      options.compile.instrument
+          ? ProfileTable(Profile(model.sites, measurement.runs))
+          : "",
+      options.paths.front(),
+      AtSizes(model.signature.symbols, measurement.arguments.symbols),
+      SecondsText(measurement.Seconds(0.5)), options.target.target, threads,
+      threads == 1 ? "" : "s", measurement.runs.size(),
+      SecondsText(measurement.Seconds(0)),
+      SecondsText(measurement.Seconds(0.9)));
+}
+
+std::string Json(const LoadedModel& model, const Measurement& measurement,
+                 const Options& options) {
+  JsonMembers members = {
+      {"model", JsonString(options.paths.front())},
+      {"target", JsonString(options.target.target)},
+      {"threads", absl::StrCat(options.executor.threads)},
+      {"dims",
+       SizesJson(model.signature.symbols, measurement.arguments.symbols)},
+      {"runs", absl::StrCat(measurement.runs.size())},
+      {"median_ms", JsonNumber(measurement.Seconds(0.5) * 1e3)},
+      {"min_ms", JsonNumber(measurement.Seconds(0) * 1e3)},
+      {"p90_ms", JsonNumber(measurement.Seconds(0.9) * 1e3)}};
+  if (options.compile.instrument) {
+    members.emplace_back("kernels",
+                         ProfileJson(Profile(model.sites, measurement.runs)));
+  }
+  return JsonObject(members) + "\n";
+}
+
+absl::Status WriteTrace(const std::filesystem::path& file,
+                        const LoadedModel& model, const TimedRun& run) {
+  return WriteFolder(file.has_parent_path() ? file.parent_path() : ".",
+                     {FileOf(file.filename(), ChromeTrace(model.sites, run))})
+      .status();
+}
+
+absl::StatusOr<int> Bench(const Options& options) {
+  if (HasInputs(options) && !options.timed_symbols.empty()) {
+    return absl::FailedPreconditionError(
+        "given inputs have their own sizes; leave out --at");
+  }
+  KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
+                        InputSources(options));
+  KILN_RETURN_IF_ERROR(ResolveTarget(options.target).status());
+  KILN_ASSIGN_OR_RETURN(
+      const LoadedModel model,
+      LoadModel(options.paths.front(), options, sources.front().Locator()));
+  for (const InputSource& source : sources) {
+    KILN_ASSIGN_OR_RETURN(const Measurement measurement,
+                          Measure(model, source, options));
+    if (!options.trace_file.empty() && &source == &sources.front()) {
+      KILN_RETURN_IF_ERROR(
+          WriteTrace(options.trace_file, model, measurement.runs.back()));
+    }
+    if (options.quiet && !options.json) continue;
+    absl::PrintF("%s", options.json ? Json(model, measurement, options)
+                                    : Text(model, measurement, options));
+  }
+  return 0;
+}
+
+}  // namespace
+
+absl::StatusOr<int> BenchCommand(const Options& options) {
+  Options implied = options;
+  implied.compile.instrument |= !options.trace_file.empty();
+  return Bench(implied);
+}
+
+}  // namespace kiln

@@ -1,0 +1,110 @@
+#include "compiler/cli/build.h"
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/bundle/c_names.h"
+#include "compiler/bundle/wasm_files.h"
+#include "compiler/cli/observer.h"
+#include "compiler/importer/importer.h"
+#include "compiler/runner/data_set.h"
+#include "compiler/support/status.h"
+#include "compiler/target/resolve.h"
+
+namespace kiln {
+namespace {
+
+using WasmVariant = Options::WasmVariant;
+
+bool UsesInterpreter(const Options& options) {
+  return options.target.target == "interpreter";
+}
+
+absl::StatusOr<Target> TargetOf(const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
+  if (options.wasm_variant == WasmVariant::kDefault) return target;
+  if (target.family != Target::Family::kWasm) {
+    return absl::FailedPreconditionError("--wasm-variant needs --target wasm");
+  }
+  return options.wasm_variant == WasmVariant::kRelaxed ? WithRelaxedSimd(target)
+                                                       : target;
+}
+
+}  // namespace
+
+absl::Status About(const std::string& file, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(file, ": ", status.message())};
+}
+
+absl::StatusOr<Bundle> BuildBundle(const std::string& model,
+                                   const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
+  CompileOptions compile = options.compile;
+  compile.name = CIdentifier(options.name.empty()
+                                 ? std::filesystem::path(model).stem().string()
+                                 : options.name);
+  compile.relaxed_simd =
+      UsesLoader(target) && options.wasm_variant == WasmVariant::kDefault;
+
+  Observer observer(options, target);
+  observer.Watch(compile);
+  observer.OnStage("importing");
+  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, options.import));
+  observer.OnGraph("import", graph);
+  absl::StatusOr<Bundle> bundle = Compile(std::move(graph), target, compile);
+  KILN_RETURN_IF_ERROR(About(model, bundle.status()));
+  KILN_RETURN_IF_ERROR(observer.Finish(bundle->statistics));
+  return bundle;
+}
+
+absl::Status CheckRunnable(const Options& options) {
+  if (UsesInterpreter(options)) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
+  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
+  if (UsesLoader(target) || (target.family == host.family &&
+                             target.pointer_bytes == host.pointer_bytes &&
+                             absl::StrContains(target.triple, "linux"))) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("this machine cannot run code for ", target.triple,
+                   "\n  note: use --target native or wasm, or kiln compile"));
+}
+
+absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
+                                      const InputLocator& inputs) {
+  KILN_RETURN_IF_ERROR(CheckRunnable(options));
+  options.import.example_shape = [&](int k, const Port& port) {
+    return ExampleShape(inputs(k, port), port);
+  };
+  LoadedModel loaded;
+  if (UsesInterpreter(options)) {
+    KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, options.import));
+    loaded.signature = {graph.symbols, graph.inputs, graph.outputs};
+    loaded.executor = LoadInterpreter(std::move(graph), options.executor);
+    return loaded;
+  }
+
+  KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
+  if (UsesLoader(target) && options.wasm_variant == WasmVariant::kDefault) {
+    // Only the variant that the loader would pick is worth compiling.
+    KILN_ASSIGN_OR_RETURN(const bool relaxed, NodeHasRelaxedSimd());
+    options.wasm_variant =
+        relaxed ? WasmVariant::kRelaxed : WasmVariant::kSimd128;
+  }
+  KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
+  auto executor = UsesLoader(target) ? LoadWasm(bundle, options.executor)
+                                     : LoadNative(bundle, options.executor);
+  KILN_RETURN_IF_ERROR(About(model, executor.status()));
+  const Abi& abi = bundle.abi;
+  return LoadedModel{{abi.symbols, abi.inputs, abi.outputs},
+                     *std::move(executor),
+                     abi.sites,
+                     bundle.statistics};
+}
+
+}  // namespace kiln

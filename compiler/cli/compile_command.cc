@@ -1,0 +1,61 @@
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "compiler/bundle/native.h"
+#include "compiler/bundle/output_folder.h"
+#include "compiler/bundle/wasm_files.h"
+#include "compiler/cli/build.h"
+#include "compiler/cli/commands.h"
+#include "compiler/cli/units.h"
+#include "compiler/support/status.h"
+
+namespace kiln {
+namespace {
+
+absl::Status CheckUsage(const Options& options) {
+  if (options.output_folder.empty()) {
+    return absl::FailedPreconditionError(
+        "say where to write the bundle: -o DIR");
+  }
+  KILN_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
+  const NativeOptions& native = options.native;
+  if (UsesLoader(target) &&
+      (native.static_library || native.shared_library || native.thread_pool)) {
+    return absl::FailedPreconditionError(
+        "--target wasm has no libraries and no thread pool object");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<int> CompileCommand(const Options& options) {
+  KILN_RETURN_IF_ERROR(CheckUsage(options));
+  const std::string& model = options.paths.front();
+  KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
+  const auto files = UsesLoader(bundle.variants.front().target)
+                         ? WasmFiles(bundle)
+                         : NativeFiles(bundle, options.native);
+  KILN_RETURN_IF_ERROR(About(model, files.status()));
+  const std::filesystem::path folder = options.output_folder;
+  KILN_ASSIGN_OR_RETURN(const std::vector<WrittenFile> written,
+                        WriteFolder(folder, *files));
+  if (options.quiet) return 0;
+
+  for (const WrittenFile& file : written) {
+    absl::PrintF("%9s  %s\n", BytesText(file.bytes),
+                 (folder / file.name).string());
+  }
+  const Statistics& statistics = bundle.statistics;
+  absl::PrintF(
+      "memory%s: %s of activations, %s of scratch per thread%s\n",
+      AtSizes(bundle.abi.symbols, statistics.symbol_values),
+      BytesText(statistics.activation_bytes),
+      BytesText(statistics.scratch_bytes),
+      bundle.abi.uses_heap ? ", and a heap for what depends on data" : "");
+  return 0;
+}
+
+}  // namespace kiln

@@ -1,0 +1,151 @@
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "compiler/bundle/wasm_description.h"
+#include "compiler/cli/build.h"
+#include "compiler/cli/commands.h"
+#include "compiler/cli/units.h"
+#include "compiler/importer/importer.h"
+#include "compiler/support/json.h"
+#include "compiler/support/status.h"
+
+namespace kiln {
+namespace {
+
+using Declarations = std::vector<ModelFacts::Declaration>;
+
+// The label stands before the first line only.
+void PrintRow(std::string_view label, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) {
+    absl::PrintF("%-12s %s\n", &line == lines.data() ? label : "",
+                 absl::StrReplaceAll(line, {{"\n", "\n             "}}));
+  }
+}
+
+std::vector<std::string> Lines(const Declarations& declarations) {
+  std::vector<std::string> lines;
+  for (const auto& [name, type] : declarations) {
+    lines.push_back(absl::StrCat(name, ": ", type));
+  }
+  return lines;
+}
+
+void PrintText(const ModelFacts& facts, const absl::StatusOr<Bundle>& bundle) {
+  PrintRow("format", {absl::StrCat("IR version ", facts.ir_version, ", opsets ",
+                                   absl::StrJoin(facts.opsets, ", ",
+                                                 absl::PairFormatter(" ")))});
+  if (!facts.producer.empty()) PrintRow("producer", {facts.producer});
+  PrintRow("inputs", Lines(facts.inputs));
+  PrintRow("outputs", Lines(facts.outputs));
+  if (!facts.symbols.empty()) {
+    PrintRow("symbols", {absl::StrJoin(facts.symbols, ", ")});
+  }
+  std::vector<std::string> operators;
+  for (const auto& [name, count] : facts.operator_counts) {
+    operators.push_back(absl::StrCat(name, " x", count));
+  }
+  PrintRow("operators", operators);
+  PrintRow("weights", {absl::StrCat(BytesText(facts.weight_bytes), " in ",
+                                    facts.weight_count, " values")});
+  if (!bundle.ok()) {
+    PrintRow("compiles", {absl::StrCat("no: ", bundle.status().message())});
+    return;
+  }
+  const Statistics& statistics = bundle->statistics;
+  const std::string at = AtSizes(bundle->abi.symbols, statistics.symbol_values);
+  PrintRow("arithmetic", {OperationsText(statistics.operations) + at});
+  PrintRow("activations", {BytesText(statistics.activation_bytes) + at});
+  PrintRow("compiles", {"yes"});
+}
+
+std::string DeclarationsJson(const Declarations& declarations) {
+  return JsonArray(declarations, [](const ModelFacts::Declaration& port) {
+    return JsonObject(
+        {{"name", JsonString(port.name)}, {"type", JsonString(port.type)}});
+  });
+}
+
+template <typename Count>
+std::string CountsJson(const std::map<std::string, Count>& counts) {
+  JsonMembers members;
+  for (const auto& [name, count] : counts) {
+    members.emplace_back(name, absl::StrCat(count));
+  }
+  return JsonObject(members);
+}
+
+std::string TensorsJson(const std::vector<Port>& ports,
+                        const std::vector<AbiTensor>& tensors) {
+  return JsonArray(tensors, [&](const AbiTensor& tensor) {
+    return JsonObject({{"name", JsonString(ports[tensor.port].name)},
+                       {"role", JsonString(tensor.type.role)},
+                       {"type", JsonString(Info(tensor.type.dtype).name)},
+                       {"shape", ShapeJson(tensor.type.shape)}});
+  });
+}
+
+// What the bundle's caller sees, which is more exact than what the file says.
+std::string SignatureJson(const Abi& abi) {
+  return JsonObject(
+      {{"symbols", ShapeJson(abi.symbols)},
+       {"inputs", TensorsJson(abi.inputs, abi.input_tensors)},
+       {"outputs", TensorsJson(abi.outputs, abi.output_tensors)}});
+}
+
+JsonMembers BundleJson(const Bundle& bundle) {
+  const Statistics& statistics = bundle.statistics;
+  return {{"signature", SignatureJson(bundle.abi)},
+          {"dims", SizesJson(bundle.abi.symbols, statistics.symbol_values)},
+          {"operations", absl::StrCat(statistics.operations)},
+          {"activation_bytes", absl::StrCat(statistics.activation_bytes)},
+          {"scratch_bytes", absl::StrCat(statistics.scratch_bytes)},
+          {"imported_peak_bytes", absl::StrCat(statistics.imported_peak_bytes)},
+          {"packed_weight_bytes", absl::StrCat(bundle.weights.size())}};
+}
+
+void PrintJson(const ModelFacts& facts, const absl::StatusOr<Bundle>& bundle) {
+  JsonMembers members = {{"ir_version", absl::StrCat(facts.ir_version)},
+                         {"producer", JsonString(facts.producer)},
+                         {"opsets", CountsJson(facts.opsets)},
+                         {"inputs", DeclarationsJson(facts.inputs)},
+                         {"outputs", DeclarationsJson(facts.outputs)},
+                         {"symbols", JsonArray(facts.symbols, JsonString)},
+                         {"operators", CountsJson(facts.operator_counts)},
+                         {"unsupported_operators",
+                          JsonArray(facts.unsupported_operators, JsonString)},
+                         {"weight_count", absl::StrCat(facts.weight_count)},
+                         {"weight_bytes", absl::StrCat(facts.weight_bytes)},
+                         {"compiles", bundle.ok() ? "true" : "false"}};
+  const JsonMembers rest =
+      bundle.ok()
+          ? BundleJson(*bundle)
+          : JsonMembers{{"error", JsonString(bundle.status().message())}};
+  members.insert(members.end(), rest.begin(), rest.end());
+  absl::PrintF("%s\n", JsonObject(members));
+}
+
+}  // namespace
+
+absl::StatusOr<int> InspectCommand(const Options& options) {
+  const std::string& path = options.paths.front();
+  KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(path));
+  // That the model does not compile is a finding, not a failure.
+  const absl::StatusOr<Bundle> bundle = BuildBundle(path, options);
+  if (absl::IsFailedPrecondition(bundle.status())) return bundle.status();
+  if (options.json) {
+    PrintJson(facts, bundle);
+  } else {
+    PrintText(facts, bundle);
+  }
+  return 0;
+}
+
+}  // namespace kiln

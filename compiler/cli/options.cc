@@ -1,0 +1,317 @@
+#include "compiler/cli/options.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "compiler/passes/pipeline.h"
+
+namespace kiln {
+namespace {
+
+using Setter = decltype(Flag::set);
+
+constexpr int64_t kMaxThreads = 1024;
+
+absl::Status Expected(std::string_view what) {
+  return absl::FailedPreconditionError(absl::StrCat("expected ", what));
+}
+
+Setter Switch(bool& target) {
+  return [&](std::string_view) {
+    target = true;
+    return absl::OkStatus();
+  };
+}
+
+Setter Text(std::string& target) {
+  return [&](std::string_view text) {
+    target = text;
+    return absl::OkStatus();
+  };
+}
+
+Setter Repeated(std::vector<std::string>& target) {
+  return [&](std::string_view text) {
+    target.emplace_back(text);
+    return absl::OkStatus();
+  };
+}
+
+Setter List(std::vector<std::string>& target) {
+  return [&](std::string_view text) {
+    for (const std::string_view item : absl::StrSplit(text, ',')) {
+      target.emplace_back(item);
+    }
+    return absl::OkStatus();
+  };
+}
+
+template <typename Target>
+Setter Integer(Target& target, int64_t low, int64_t high = kNoUpperBound) {
+  return [&target, low, high](std::string_view text) {
+    int64_t value = 0;
+    if (!absl::SimpleAtoi(text, &value) || value < low || value > high) {
+      return Expected(absl::StrCat(
+          "a whole number from ", low,
+          high == kNoUpperBound ? " up" : absl::StrCat(" to ", high)));
+    }
+    target = static_cast<Target>(value);
+    return absl::OkStatus();
+  };
+}
+
+template <typename Target>
+Setter Real(Target& target) {
+  return [&](std::string_view text) {
+    double value = 0;
+    if (!absl::SimpleAtod(text, &value) || !std::isfinite(value) || value < 0) {
+      return Expected("a number that is not negative");
+    }
+    target = value;
+    return absl::OkStatus();
+  };
+}
+
+template <typename Enum>
+Setter Choice(Enum& target, std::map<std::string_view, Enum> choices) {
+  return [&target, choices = std::move(choices)](std::string_view text) {
+    if (const auto choice = choices.find(text); choice != choices.end()) {
+      target = choice->second;
+      return absl::OkStatus();
+    }
+    return Expected(absl::StrJoin(choices, " or ",
+                                  [](std::string* names, const auto& choice) {
+                                    names->append(choice.first);
+                                  }));
+  };
+}
+
+// NAME=VALUE. `set` says whether the value is of the form of `example`.
+Setter Assignment(
+    std::string_view example,
+    std::function<bool(const std::string&, std::string_view)> set) {
+  return [example, set = std::move(set)](std::string_view text) {
+    const size_t equals = text.rfind('=');
+    const bool ok =
+        equals != std::string_view::npos && equals > 0 &&
+        set(std::string(text.substr(0, equals)), text.substr(equals + 1));
+    return ok ? absl::OkStatus()
+              : Expected(absl::StrCat("something like ", example));
+  };
+}
+
+bool ParseSize(std::string_view text, int64_t& size) {
+  return absl::SimpleAtoi(text, &size) && size >= 0;
+}
+
+bool ParseRange(std::string_view text, SymbolRange& range) {
+  const size_t dots = text.find("..");
+  const std::string_view upper =
+      dots == std::string_view::npos ? text : text.substr(dots + 2);
+  return ParseSize(text.substr(0, dots), range.lower) &&
+         ParseSize(upper, range.upper) && range.lower <= range.upper;
+}
+
+// Commas let a symbol's name hold an x.
+bool ParseShape(std::string_view text, ShapeSpec& shape) {
+  shape.clear();
+  if (text.empty()) return true;  // a scalar
+  const char separator = text.find(',') == std::string_view::npos ? 'x' : ',';
+  for (const std::string_view part : absl::StrSplit(text, separator)) {
+    if (int64_t size = 0; ParseSize(part, size)) {
+      shape.emplace_back(size);
+    } else if (!part.empty() &&
+               (absl::ascii_isalpha(part[0]) || part[0] == '_')) {
+      shape.emplace_back(std::string(part));
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+Setter PassName(std::vector<std::string>& disabled) {
+  return [&](std::string_view name) {
+    const std::vector<std::string_view> names = PassNames();
+    if (std::ranges::count(names, name) == 0) {
+      return Expected(absl::StrCat("one of ", absl::StrJoin(names, ", ")));
+    }
+    return Repeated(disabled)(name);
+  };
+}
+
+std::vector<Flag> Join(std::initializer_list<std::vector<Flag>> groups) {
+  std::vector<Flag> flags;
+  for (const std::vector<Flag>& group : groups) {
+    flags.insert(flags.end(), group.begin(), group.end());
+  }
+  return flags;
+}
+
+std::vector<Flag> ImportFlags(ImportOptions& options) {
+  return {
+      {"--dim", "N=8|N=1..512", "fix or bound a symbolic dimension",
+       Assignment("N=8 or N=1..512",
+                  [&](const std::string& name, std::string_view value) {
+                    return ParseRange(value, options.symbols[name]);
+                  })},
+      {"--shape", "INPUT=1x3xHxW", "set an input's shape",
+       Assignment("image=1x3x224x224",
+                  [&](const std::string& name, std::string_view value) {
+                    return ParseShape(value, options.input_shapes[name]);
+                  })},
+      {"--inputs-only", "NAME,...", "start the graph at these values",
+       List(options.inputs)},
+      {"--outputs-only", "NAME,...", "end the graph at these values",
+       List(options.outputs)},
+  };
+}
+
+std::vector<Flag> TargetFlags(Options& options) {
+  using FloatAbi = TargetOptions::FloatAbi;
+  using WasmVariant = Options::WasmVariant;
+  return {
+      {"--target", "TARGET", "native (the default), wasm, or an LLVM triple",
+       Text(options.target.target)},
+      {"--cpu", "CPU", "as LLVM names it, such as x86-64-v3 or cortex-m4",
+       Text(options.target.cpu)},
+      {"--features", "+F,-F", "turn features of the CPU on or off",
+       Repeated(options.target.features)},
+      {"--float-abi", "soft|hard", "how floats are passed on Arm",
+       Choice(options.target.float_abi,
+              {{"soft", FloatAbi::kSoft}, {"hard", FloatAbi::kHard}})},
+      {"--optimize-size", "", "prefer small code to fast code",
+       Switch(options.target.optimize_size)},
+      {"--wasm-variant", "VARIANT", "only simd128 or only relaxed",
+       Choice(options.wasm_variant, {{"simd128", WasmVariant::kSimd128},
+                                     {"relaxed", WasmVariant::kRelaxed}})},
+  };
+}
+
+std::vector<Flag> CommonFlags(Options& options) {
+  return Join({
+      TargetFlags(options),
+      ImportFlags(options.import),
+      {
+          {"--name", "NAME", "of the files and functions (the model's stem)",
+           Text(options.name)},
+          {"--state", "INPUT=OUTPUT", "let an output overwrite an input",
+           Assignment("h_in=h_out",
+                      [&](const std::string& input, std::string_view output) {
+                        options.compile.state.push_back(
+                            {input, std::string(output)});
+                        return !output.empty();
+                      })},
+          {"--verbose", "", "explain decisions", Switch(options.verbose), "-v"},
+          {"--quiet", "", "print only errors", Switch(options.quiet), "-q"},
+          {"--dump-ir", "DIR", "write the IR of every stage and pass",
+           Text(options.dump_folder)},
+          {"--disable-pass", "NAME", "leave out an optimisation",
+           PassName(options.compile.passes.disabled)},
+          {"--verify-passes", "", "check the graph after each pass",
+           Switch(options.compile.passes.verify)},
+      },
+  });
+}
+
+std::vector<Flag> InputFlags(Options& options) {
+  return {
+      {"--input", "NAME=FILE", "an input, as .npy or ONNX's .pb",
+       Repeated(options.input_files)},
+      {"--inputs", "DIR", "a folder of input_K.pb, or of test_data_set_*",
+       Text(options.input_folder)},
+  };
+}
+
+std::vector<Flag> ExecutorFlags(ExecutorOptions& options) {
+  return {
+      {"--threads", "N", "how many to run on (1)",
+       Integer(options.threads, 1, kMaxThreads)},
+      {"--seed", "N", "for random operators (0)", Integer(options.seed, 0)},
+  };
+}
+
+Flag JsonFlag(Options& options) {
+  return {"--json", "", "print JSON", Switch(options.json)};
+}
+
+}  // namespace
+
+std::vector<Flag> CompileFlags(Options& options) {
+  return Join({
+      {
+          {"--output", "DIR", "the folder to write",
+           Text(options.output_folder), "-o"},
+          {"--static-library", "", "also libNAME.a, with the weights inside",
+           Switch(options.native.static_library)},
+          {"--shared-library", "", "also libNAME.so, with the weights inside",
+           Switch(options.native.shared_library)},
+          {"--thread-pool", "", "also kiln_thread_pool.o",
+           Switch(options.native.thread_pool)},
+          {"--instrument", "", "call the caller's hooks around each kernel",
+           Switch(options.compile.instrument)},
+      },
+      CommonFlags(options),
+  });
+}
+
+std::vector<Flag> RunFlags(Options& options) {
+  return Join({InputFlags(options),
+               {{"--outputs", "DIR", "save the outputs as output_K.pb",
+                 Text(options.output_folder), "-o"}},
+               ExecutorFlags(options.executor),
+               CommonFlags(options)});
+}
+
+std::vector<Flag> TestFlags(Options& options) {
+  return Join({
+      {
+          {"--rtol", "X", "relative tolerance (data.json's, or 1e-3)",
+           Real(options.rtol)},
+          {"--atol", "X", "absolute tolerance (data.json's, or 1e-5)",
+           Real(options.atol)},
+          {"--timeout", "SECONDS", "after which a case fails (300)",
+           Real(options.timeout_seconds)},
+      },
+      ExecutorFlags(options.executor),
+      CommonFlags(options),
+  });
+}
+
+std::vector<Flag> BenchFlags(Options& options) {
+  return Join({
+      {
+          {"--profile", "", "time each kernel",
+           Switch(options.compile.instrument)},
+          {"--trace", "FILE", "profile, and write one run as a Chrome trace",
+           Text(options.trace_file)},
+          JsonFlag(options),
+          {"--at", "N=8", "time this size, leaving the dimension symbolic",
+           Assignment("N=8",
+                      [&](const std::string& name, std::string_view value) {
+                        return ParseSize(value, options.timed_symbols[name]);
+                      })},
+          {"--seconds", "S", "how long to time for (1)", Real(options.seconds)},
+          {"--runs", "N", "time exactly this many runs",
+           Integer(options.runs, 1)},
+      },
+      InputFlags(options),
+      ExecutorFlags(options.executor),
+      CommonFlags(options),
+  });
+}
+
+std::vector<Flag> InspectFlags(Options& options) {
+  return Join({{JsonFlag(options)}, ImportFlags(options.import)});
+}
+
+}  // namespace kiln

@@ -1,0 +1,80 @@
+#include "compiler/cli/process.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
+#include <new>
+#include <string_view>
+#include <system_error>
+
+#include "absl/strings/str_format.h"
+#include "compiler/support/check.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kBug = "this is a bug in Kiln, not in your model: ";
+constexpr int kBugStatus = 70;
+
+// Safe in a signal handler.
+[[noreturn]] void Die(std::string_view first, std::string_view second,
+                      int status) {
+  for (const std::string_view text :
+       {std::string_view("error: "), first, second, std::string_view("\n")}) {
+    if (write(STDERR_FILENO, text.data(), text.size()) < 0) break;
+  }
+  std::_Exit(status);
+}
+
+void OnCrash(int signal) {
+  const bool is_memory = signal == SIGSEGV || signal == SIGBUS;
+  Die(kBug,
+      is_memory           ? "invalid memory access"
+      : signal == SIGFPE  ? "arithmetic fault"
+      : signal == SIGABRT ? "aborted"
+                          : "invalid instruction",
+      kBugStatus);
+}
+
+void CatchCrashes() {
+  // The handler needs a stack of its own when the fault is an overflow.
+  static char memory[1 << 16];
+  const stack_t stack = {.ss_sp = memory, .ss_size = sizeof memory};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action = {};
+  action.sa_handler = OnCrash;
+  action.sa_flags = SA_ONSTACK;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}) {
+    sigaction(signal, &action, nullptr);
+  }
+  std::set_terminate([] { KILN_BUG("an exception was not caught"); });
+  std::set_new_handler([] { Die("out of memory", "", 1); });
+}
+
+}  // namespace
+
+void SetUpProcess() {
+  CatchCrashes();
+  // A closed pipe or a file size limit makes the write fail instead.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
+    std::error_code error;
+    std::filesystem::current_path(folder, error);
+  }
+}
+
+int Report(const absl::Status& status) {
+  std::fflush(stdout);
+  if (status.ok()) return 0;
+  const bool is_bug = absl::IsInternal(status);
+  absl::FPrintF(stderr, "error: %s%s\n", is_bug ? kBug : "", status.message());
+  if (is_bug) return kBugStatus;
+  return absl::IsFailedPrecondition(status) ? 2 : 1;
+}
+
+}  // namespace kiln

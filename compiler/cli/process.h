@@ -1,0 +1,19 @@
+#ifndef KILN_COMPILER_CLI_PROCESS_H_
+#define KILN_COMPILER_CLI_PROCESS_H_
+
+// What every command line does first and last.
+
+#include "absl/status/status.h"
+
+namespace kiln {
+
+// Moves to the user's directory under `bazel run`, and turns crashes and lack
+// of memory into a message and an exit status.
+void SetUpProcess();
+
+// Prints the diagnostic, if there is one, and gives the exit status.
+int Report(const absl::Status& status);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_CLI_PROCESS_H_

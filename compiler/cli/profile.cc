@@ -1,0 +1,123 @@
+#include "compiler/cli/profile.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "compiler/support/json.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kShownNodes = 3;
+
+const std::string& NodeName(const Origin& origin) {
+  return origin.name.empty() ? origin.output : origin.name;
+}
+
+std::string NodesText(const KernelSite& site) {
+  std::vector<std::string> names;
+  for (const Origin& origin : site.origins) {
+    if (names.size() == kShownNodes) {
+      names.push_back(absl::StrCat(site.origins.size() - kShownNodes, " more"));
+      break;
+    }
+    names.push_back(absl::StrCat(NodeName(origin), " (", origin.op_type, ")"));
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+double GigaFlops(const SiteCost& cost) {
+  return cost.seconds > 0 ? cost.operations / cost.seconds * 1e-9 : 0;
+}
+
+}  // namespace
+
+double Quantile(std::vector<double> values, double fraction) {
+  const auto position = static_cast<std::ptrdiff_t>(
+      fraction * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, values.begin() + position);
+  return values[position];
+}
+
+std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
+                              absl::Span<const TimedRun> runs) {
+  std::vector<std::vector<double>> seconds(sites.size(),
+                                           std::vector<double>(runs.size()));
+  for (size_t run = 0; run < runs.size(); ++run) {
+    for (const KernelEvent& event : runs[run].kernels) {
+      seconds[event.site][run] += event.seconds;
+    }
+  }
+  std::vector<SiteCost> profile(sites.size());
+  for (size_t i = 0; i < sites.size(); ++i) {
+    profile[i] = {.site = sites[i], .seconds = Quantile(seconds[i], 0.5)};
+  }
+  for (const KernelEvent& event : runs.back().kernels) {
+    ++profile[event.site].calls;
+    profile[event.site].operations += event.operations;
+  }
+  std::erase_if(profile, [](const SiteCost& cost) { return cost.calls == 0; });
+  return profile;
+}
+
+std::string ProfileTable(absl::Span<const SiteCost> profile) {
+  double total = 0;
+  int kernel_width = 6;
+  int type_width = 6;
+  for (const SiteCost& cost : profile) {
+    total += cost.seconds;
+    kernel_width = std::max<int>(kernel_width, cost.site.kernel.size());
+    type_width = std::max<int>(type_width, cost.site.output_type.size());
+  }
+  std::string table = absl::StrFormat(
+      "%10s %6s %8s %6s  %-*s  %-*s  %s\n", "us", "share", "GFLOP/s", "calls",
+      kernel_width, "kernel", type_width, "output", "nodes");
+  for (const SiteCost& cost : profile) {
+    absl::StrAppendFormat(
+        &table, "%10.1f %5.1f%% %8.1f %6d  %-*s  %-*s  %s\n",
+        cost.seconds * 1e6, total > 0 ? 100 * cost.seconds / total : 0,
+        GigaFlops(cost), cost.calls, kernel_width, cost.site.kernel, type_width,
+        cost.site.output_type, NodesText(cost.site));
+  }
+  return table;
+}
+
+std::string ProfileJson(absl::Span<const SiteCost> profile) {
+  const auto node_json = [](const Origin& origin) {
+    return JsonObject({{"name", JsonString(NodeName(origin))},
+                       {"op_type", JsonString(origin.op_type)}});
+  };
+  return JsonArray(profile, [&](const SiteCost& cost) {
+    return JsonObject({{"kernel", JsonString(cost.site.kernel)},
+                       {"nodes", JsonArray(cost.site.origins, node_json)},
+                       {"output", JsonString(cost.site.output_type)},
+                       {"calls", absl::StrCat(cost.calls)},
+                       {"ms", JsonNumber(cost.seconds * 1e3)},
+                       {"operations", JsonNumber(cost.operations)},
+                       {"gflops", JsonNumber(GigaFlops(cost))}});
+  });
+}
+
+std::string ChromeTrace(absl::Span<const KernelSite> sites,
+                        const TimedRun& run) {
+  const auto event_json = [&](const KernelEvent& event) {
+    const KernelSite& site = sites[event.site];
+    return JsonObject(
+        {{"name",
+          JsonString(site.origins.empty() ? site.kernel : NodesText(site))},
+         {"ph", JsonString("X")},
+         {"pid", "1"},
+         {"tid", "1"},
+         {"ts", JsonNumber(event.start * 1e6)},
+         {"dur", JsonNumber(event.seconds * 1e6)},
+         {"args", JsonObject({{"kernel", JsonString(site.kernel)},
+                              {"output", JsonString(site.output_type)},
+                              {"operations", JsonNumber(event.operations)}})}});
+  };
+  return JsonObject({{"traceEvents", JsonArray(run.kernels, event_json)}});
+}
+
+}  // namespace kiln

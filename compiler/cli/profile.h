@@ -1,0 +1,36 @@
+#ifndef KILN_COMPILER_CLI_PROFILE_H_
+#define KILN_COMPILER_CLI_PROFILE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "compiler/driver/abi.h"
+#include "compiler/runner/executor.h"
+
+namespace kiln {
+
+// The value below which `fraction` of the values lie. There must be one.
+double Quantile(std::vector<double> values, double fraction);
+
+// What one call site costs in a typical run.
+struct SiteCost {
+  KernelSite site;
+  int64_t calls = 0;
+  double seconds = 0;  // the median over the runs
+  double operations = 0;
+};
+
+// The sites that were called, in the order of the bundle.
+std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
+                              absl::Span<const TimedRun> runs);
+
+std::string ProfileTable(absl::Span<const SiteCost> profile);
+std::string ProfileJson(absl::Span<const SiteCost> profile);
+std::string ChromeTrace(absl::Span<const KernelSite> sites,
+                        const TimedRun& run);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_CLI_PROFILE_H_

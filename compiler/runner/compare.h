@@ -1,0 +1,30 @@
+#ifndef KILN_COMPILER_RUNNER_COMPARE_H_
+#define KILN_COMPILER_RUNNER_COMPARE_H_
+
+#include <optional>
+#include <string>
+
+#include "compiler/graph/graph.h"
+#include "compiler/graph/tensor.h"
+#include "compiler/runner/arguments.h"
+
+namespace kiln {
+
+// Floats match if |actual - expected| <= absolute + relative * |expected|, or
+// both are NaN or the same infinity. Other types must be equal.
+struct Tolerance {
+  double relative = 1e-3;
+  double absolute = 1e-5;
+};
+
+// How the values differ, or nothing if they match.
+std::optional<std::string> Difference(const Tensor& actual,
+                                      const Tensor& expected,
+                                      const Tolerance& tolerance);
+std::optional<std::string> Difference(const Port& port, const PortValue& actual,
+                                      const PortValue& expected,
+                                      const Tolerance& tolerance);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_RUNNER_COMPARE_H_

@@ -1,0 +1,66 @@
+#ifndef KILN_COMPILER_RUNNER_EXECUTOR_H_
+#define KILN_COMPILER_RUNNER_EXECUTOR_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/pipeline/compile.h"
+#include "compiler/runner/arguments.h"
+
+namespace kiln {
+
+struct ExecutorOptions {
+  int threads = 1;
+  uint64_t seed = 0;
+};
+
+// Runs go on until both minimums are met, or there have been `max_runs`.
+struct Repetition {
+  int64_t min_runs = 1;
+  int64_t max_runs = 1;
+  double min_seconds = 0;
+};
+
+// One call of a kernel of an instrumented bundle.
+struct KernelEvent {
+  int64_t site = 0;  // in Abi::sites
+  double start = 0;  // seconds since its run began
+  double seconds = 0;
+  double operations = 0;
+};
+
+struct TimedRun {
+  double seconds = 0;
+  std::vector<KernelEvent> kernels;
+};
+
+// A model that is ready to run.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  virtual absl::StatusOr<std::vector<PortValue>> Run(
+      const Arguments& arguments) = 0;
+  virtual absl::StatusOr<std::vector<TimedRun>> Time(
+      const Arguments& arguments, const Repetition& repetition) = 0;
+};
+
+// In this process, with each buffer against a guard page.
+absl::StatusOr<std::unique_ptr<Executor>> LoadNative(
+    const Bundle& bundle, const ExecutorOptions& options);
+
+// Through the bundle's own loader, in a Node process that all models share.
+absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
+    const Bundle& bundle, const ExecutorOptions& options);
+absl::StatusOr<bool> NodeHasRelaxedSimd();
+
+// Without compiling. It cannot be timed.
+std::unique_ptr<Executor> LoadInterpreter(Graph graph,
+                                          const ExecutorOptions& options);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_RUNNER_EXECUTOR_H_

@@ -1,0 +1,159 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/bundle/output_folder.h"
+#include "compiler/bundle/wasm_description.h"
+#include "compiler/bundle/wasm_files.h"
+#include "compiler/runner/child_process.h"
+#include "compiler/runner/executor.h"
+#include "compiler/runner/wire.h"
+#include "compiler/support/status.h"
+
+extern "C" const char kiln_embedded_node_host[];
+
+namespace kiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Bazel puts the pinned Node beside the binary.
+std::string NodeProgram() {
+  std::error_code error;
+  const std::string pinned =
+      fs::read_symlink("/proc/self/exe", error).string() +
+      ".runfiles/kiln_sdk/bin/node";
+  return fs::exists(pinned, error) ? pinned : "node";
+}
+
+void BecomeNode(int socket) {
+  fcntl(socket, F_SETFD, 0);
+  const std::string node = NodeProgram();
+  execlp(node.c_str(), "node", "--input-type=module", "--eval",
+         kiln_embedded_node_host, absl::StrCat(socket).c_str(), nullptr);
+  std::fputs("cannot find node on PATH", stderr);
+}
+
+// Sends a request to web/host/main.ts, and gives the rest of a good reply.
+absl::StatusOr<MessageReader> AskNode(const MessageWriter& request) {
+  static std::unique_ptr<ChildProcess> node;
+  if (!node) {
+    KILN_ASSIGN_OR_RETURN(node, ChildProcess::Start(BecomeNode));
+  }
+  std::optional<MessageReader> reply;
+  if (request.Send(node->socket())) {
+    reply = MessageReader::Receive(node->socket());
+  }
+  if (!reply) {
+    return absl::UnavailableError(absl::StrCat(
+        "Node stopped: ", std::exchange(node, nullptr)->CauseOfDeath(),
+        "\n  note: running WebAssembly needs Node 20.16 or later"));
+  }
+  const std::string_view outcome = reply->Bytes();
+  if (outcome == "ok") return *std::move(reply);
+  return outcome == "refused" ? absl::InvalidArgumentError(reply->Bytes())
+                              : absl::InternalError(reply->Bytes());
+}
+
+class WasmExecutor final : public Executor {
+ public:
+  WasmExecutor(int64_t handle, std::vector<Port> outputs)
+      : handle_(handle), outputs_(std::move(outputs)) {}
+  ~WasmExecutor() override { AskNode(Request("release", {})).IgnoreError(); }
+
+  absl::StatusOr<std::vector<PortValue>> Run(
+      const Arguments& arguments) override {
+    KILN_ASSIGN_OR_RETURN(MessageReader reply,
+                          AskNode(Request("run", arguments)));
+    std::vector<PortValue> values;
+    for (const Port& port : outputs_) {
+      PortValue& value = values.emplace_back();
+      for (const PortTensor& type : port.tensors) {
+        value.push_back(reply.TensorOf(type.dtype));
+      }
+    }
+    return values;
+  }
+
+  absl::StatusOr<std::vector<TimedRun>> Time(
+      const Arguments& arguments, const Repetition& repetition) override {
+    KILN_ASSIGN_OR_RETURN(MessageReader reply,
+                          AskNode(Request("time", arguments)
+                                      .Integer(repetition.min_runs)
+                                      .Integer(repetition.max_runs)
+                                      .Number(repetition.min_seconds)));
+    std::vector<TimedRun> runs(reply.Integer());
+    for (TimedRun& run : runs) {
+      run.seconds = reply.Number();
+      run.kernels.resize(reply.Integer());
+      for (KernelEvent& event : run.kernels) {
+        event = {reply.Integer(), reply.Number(), reply.Number(),
+                 reply.Number()};
+      }
+    }
+    return runs;
+  }
+
+ private:
+  MessageWriter Request(std::string_view command,
+                        const Arguments& arguments) const {
+    MessageWriter request;
+    request.Bytes(command).Integer(handle_);
+    for (const PortValue& value : arguments.inputs) {
+      for (const Tensor& tensor : value) request.Add(tensor);
+    }
+    return request;
+  }
+
+  int64_t handle_;
+  std::vector<Port> outputs_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> NodeHasRelaxedSimd() {
+  KILN_ASSIGN_OR_RETURN(MessageReader reply,
+                        AskNode(MessageWriter().Bytes("hasRelaxedSimd")));
+  return reply.Integer() != 0;
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
+    const Bundle& bundle, const ExecutorOptions& options) {
+  if (options.threads > 1) {
+    return absl::FailedPreconditionError(
+        "WebAssembly runs on one thread; leave out --threads");
+  }
+  KILN_ASSIGN_OR_RETURN(const std::vector<OutputFile> files, WasmFiles(bundle));
+  std::error_code error;
+  std::string folder =
+      fs::absolute(fs::temp_directory_path(error) / "kiln-XXXXXX", error);
+  if (mkdtemp(folder.data()) == nullptr) {
+    return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
+  }
+  const absl::Cleanup remove = [&] { fs::remove_all(folder, error); };
+  KILN_RETURN_IF_ERROR(WriteFolder(folder, files).status());
+  KILN_ASSIGN_OR_RETURN(
+      MessageReader reply,
+      AskNode(MessageWriter()
+                  .Bytes("load")
+                  .Bytes(absl::StrCat(folder, "/", bundle.abi.name, ".mjs"))
+                  .Bytes(DescriptionJson(bundle))
+                  .Bytes(absl::StrCat(options.seed))
+                  .Integer(std::ssize(bundle.abi.sites))));
+  return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs);
+}
+
+}  // namespace kiln

@@ -1,0 +1,114 @@
+// Serves `kiln run`, `test` and `bench`: compiler/runner/wasm_executor.cc sends the requests.
+// Models are reached only through their loader's public API.
+
+import { pathToFileURL } from "node:url";
+
+import type { Model } from "../loader/api.ts";
+import type { Description, Port } from "../loader/description.ts";
+import { type Flat, zeros } from "../loader/elements.ts";
+import type { load as loadModel } from "../loader/main.ts";
+import type { Values } from "../loader/model.ts";
+import { assemble, flatten } from "../loader/ports.ts";
+import { hasRelaxedSimd } from "../loader/snippets.ts";
+import { MessageReader, MessageWriter } from "./wire.ts";
+
+interface Loaded {
+  model: Model<Values, Values>;
+  description: Description;
+  seed: bigint;
+}
+
+type Handler = (request: MessageReader, reply: MessageWriter) => Promise<void> | void;
+
+const EVENT_FIELDS = 4;
+
+const models: (Loaded | undefined)[] = [];
+let runStart = 0;
+let events: number[] = [];
+
+function onKernel(site: number, start: number, end: number, operations: number): void {
+  events.push(site, (start - runStart) / 1000, (end - start) / 1000, operations);
+}
+
+function modelAt(handle: number): Loaded {
+  const loaded = models[handle];
+  if (!loaded) throw new Error(`no model ${handle} is loaded`);
+  return loaded;
+}
+
+function readInputs(request: MessageReader, { inputs }: Description): Values {
+  const read = (port: Port): unknown =>
+    assemble(
+      port,
+      port.slots.map((slot) => request.tensor(slot)),
+    );
+  return Object.fromEntries(inputs.map((port) => [port.name, read(port)]));
+}
+
+function tensorsOf(port: Port, value: unknown): Flat[] {
+  if (value !== null) return flatten(port, value);
+  return port.slots.map((slot) => zeros(slot, Array<number>(slot.shape.length).fill(0)));
+}
+
+const handlers: Record<string, Handler> = {
+  hasRelaxedSimd(_request, reply) {
+    reply.numbers([Number(hasRelaxedSimd())]);
+  },
+
+  async load(request, reply) {
+    const { load } = (await import(pathToFileURL(request.text()).href)) as {
+      load: typeof loadModel;
+    };
+    const description = JSON.parse(request.text()) as Description;
+    const seed = BigInt(request.text());
+    const model = await load(request.number() ? { onKernel } : {});
+    reply.numbers([models.push({ model, description, seed }) - 1]);
+  },
+
+  async run(request, reply) {
+    const { model, description, seed } = modelAt(request.number());
+    const outputs = await model.run(readInputs(request, description), { seed });
+    for (const port of description.outputs) {
+      for (const tensor of tensorsOf(port, outputs[port.name])) reply.tensor(tensor);
+    }
+  },
+
+  async time(request, reply) {
+    const { model, description, seed } = modelAt(request.number());
+    const inputs = readInputs(request, description);
+    const [minRuns, maxRuns] = [request.number(), request.number()];
+    const deadline = performance.now() + 1000 * request.number();
+    const runs: number[][] = [];
+    while (runs.length < maxRuns && (runs.length < minRuns || performance.now() < deadline)) {
+      events = [];
+      runStart = performance.now();
+      await model.run(inputs, { seed });
+      runs.push([(performance.now() - runStart) / 1000, events.length / EVENT_FIELDS, ...events]);
+    }
+    reply.numbers([runs.length]).numbers(runs.flat());
+  },
+
+  async release(request) {
+    const handle = request.number();
+    await modelAt(handle).model.release();
+    models[handle] = undefined;
+  },
+};
+
+async function answer(request: MessageReader): Promise<MessageWriter> {
+  try {
+    const command = request.text();
+    const handler = handlers[command];
+    if (!handler) throw new Error(`unknown request ${command}`);
+    const reply = new MessageWriter().text("ok");
+    await handler(request, reply);
+    return reply;
+  } catch (thrown) {
+    const { code, message } = thrown as Error & { code?: string };
+    const modelIsAtFault = code === "run" || code === "memory";
+    return new MessageWriter().text(modelIsAtFault ? "refused" : "bug").text(message);
+  }
+}
+
+const socket = Number(process.argv[1]);
+for (let request; (request = MessageReader.receive(socket)); ) (await answer(request)).send(socket);

@@ -1,0 +1,76 @@
+/** Outputs are a Float16Array where there is one, and otherwise the elements' bits. */
+export type Float16Data = typeof globalThis extends { Float16Array: { prototype: infer Data } }
+  ? Data | Uint16Array
+  : Uint16Array;
+
+/** Row-major elements. An onnxruntime-web Tensor is one as it is. */
+export interface Tensor<Type extends string = string, Data = unknown> {
+  readonly type: Type;
+  readonly data: Data;
+  readonly dims: readonly number[];
+}
+
+/** An address (in Node also a path), or the file's bytes. */
+export type FileSource = string | URL | ArrayBuffer | ArrayBufferView;
+
+export interface LoadOptions {
+  /** Called as the weights arrive, with counts of bytes. */
+  onProgress?: (progress: { loaded: number; total: number }) => void;
+  /** Cancels the load, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Keeps the weights in Cache Storage for later visits, where there is one. */
+  cache?: boolean;
+  /** Avoids relaxed SIMD, so that every device gives the same results. */
+  deterministic?: boolean;
+  /** The code, if it is not beside the loader. */
+  wasm?: FileSource | WebAssembly.Module;
+  /** The weights, if they are not beside the loader. */
+  weights?: FileSource;
+  /** For a model compiled with --instrument. Times are those of performance.now(). */
+  onKernel?: (site: number, start: number, end: number, operations: number) => void;
+}
+
+export interface RunOptions {
+  /** For random operators that have no seed of their own. The default is random. */
+  seed?: number | bigint;
+}
+
+export interface PortMetadata {
+  readonly name: string;
+  readonly isTensor: boolean;
+  /** Of a tensor's or a sequence's elements, or of a map's values. */
+  readonly type: string;
+  /** Of a tensor. A string is a symbolic dimension. */
+  readonly shape?: readonly (number | string)[];
+}
+
+/** Inputs and outputs that live in the model's memory, so that a run copies nothing. */
+export interface Binding<Inputs, Outputs> {
+  /** Read `data` anew after each call to the model: its memory may have moved. */
+  readonly inputs: Inputs;
+  /** Each run overwrites them. */
+  readonly outputs: Outputs;
+  run(options?: RunOptions): void;
+  release(): void;
+}
+
+export interface Model<Inputs, Outputs> {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly PortMetadata[];
+  readonly outputMetadata: readonly PortMetadata[];
+  /** The size of the model's memory, which only grows. */
+  readonly memoryBytes: number;
+  /** Calls may overlap; they run in turn. The outputs are copies that you own. */
+  run(inputs: Inputs, options?: RunOptions): Promise<Outputs>;
+  runSync(inputs: Inputs, options?: RunOptions): Outputs;
+  /** Takes a size for each symbolic dimension. Only for tensors of numbers. */
+  bind(sizes?: Readonly<Record<string, number>>): Binding<Inputs, Outputs>;
+  release(): Promise<void>;
+}
+
+/** What `load` and a model throw. The model stays usable. */
+export interface KilnError extends Error {
+  readonly name: "KilnError";
+  readonly code: "download" | "mismatch" | "input" | "run" | "memory" | "released";
+}

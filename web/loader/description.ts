@@ -1,0 +1,57 @@
+// What the compiler tells the loader about a model. Offsets are those of compiler/driver/abi.h.
+
+/** One tensor that crosses the module's boundary. */
+export interface Slot {
+  type: string;
+  /** The name of the constructor of its data. */
+  array: string;
+  bits: number;
+  /** On an input, a string is the name of a symbol. */
+  shape: (number | string)[];
+  pointerAt: number;
+}
+
+export interface OutputSlot extends Slot {
+  shapeAt: number;
+  allocatedByRun: boolean;
+}
+
+/** An input or output. compiler/graph/graph.h says which slots each kind has. */
+export interface Port<S extends Slot = Slot> {
+  name: string;
+  kind: "tensor" | "sequence" | "map" | "maps";
+  optional: boolean;
+  slots: S[];
+}
+
+export interface SymbolRange {
+  name: string;
+  min: number;
+  max?: number;
+}
+
+export interface Description {
+  name: string;
+  weightsBytes: number;
+  /** The first bytes of the weights file, which identify the build. */
+  weightsHeader: number[];
+  symbols: SymbolRange[];
+  inputs: Port[];
+  outputs: Port<OutputSlot>[];
+  layout: {
+    modelBytes: number;
+    inputsBytes: number;
+    outputsBytes: number;
+    optionsBytes: number;
+    errorAt: number;
+    beforeKernelAt: number;
+    afterKernelAt: number;
+    seedAt: number;
+  };
+}
+
+export interface Files {
+  wasm: () => URL;
+  relaxedWasm?: () => URL;
+  weights: () => URL;
+}

@@ -1,0 +1,79 @@
+// The arrays that hold a slot's elements.
+
+import type { Tensor } from "./api.ts";
+import type { Slot } from "./description.ts";
+
+export type Element = number | bigint | string;
+
+/** A typed array of any kind, or an array of strings. */
+export interface Data extends ArrayLike<Element>, Iterable<Element> {
+  slice(start?: number, end?: number): Data;
+}
+
+export type Flat = Tensor<string, Data>;
+
+interface DataConstructor {
+  new (buffer: ArrayBufferLike, offset: number, length: number): Data;
+  new (length: number): Data;
+  from(elements: Iterable<unknown>): Data;
+}
+
+const constructors = globalThis as unknown as Record<string, DataConstructor | undefined>;
+
+/** As in onnxruntime-web, float16 is Float16Array where there is one, and otherwise bits. */
+export function arrayOf(slot: Slot): DataConstructor {
+  const native = slot.type === "float16" ? constructors.Float16Array : undefined;
+  return native ?? (constructors[slot.array] as DataConstructor);
+}
+
+export function elementCount(dims: readonly number[]): number {
+  return dims.reduce((count, size) => count * size, 1);
+}
+
+export function byteLength(slot: Slot, count: number): number {
+  return Math.ceil((count * slot.bits) / 8);
+}
+
+/** The length of the array that holds `count` elements: narrow ones share bytes. */
+export function arrayLength(slot: Slot, count: number): number {
+  return slot.bits < 8 ? byteLength(slot, count) : count;
+}
+
+export function bytesOf(data: Data): Uint8Array {
+  const view = data as unknown as ArrayBufferView;
+  return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+}
+
+export function zeros(slot: Slot, dims: readonly number[]): Flat {
+  const data = new (arrayOf(slot))(arrayLength(slot, elementCount(dims)));
+  if (Array.isArray(data)) data.fill("");
+  return { type: slot.type, data, dims };
+}
+
+/** Copies `count` elements into an array of zeros. */
+export function copyElements(
+  slot: Slot,
+  source: Data,
+  from: number,
+  target: Data,
+  to: number,
+  count: number,
+): void {
+  if (Array.isArray(target)) {
+    for (let i = 0; i < count; i++) target[to + i] = source[from + i];
+    return;
+  }
+  const input = bytesOf(source);
+  const output = bytesOf(target);
+  const { bits } = slot;
+  if (bits >= 8) {
+    output.set(input.subarray((from * bits) / 8, ((from + count) * bits) / 8), (to * bits) / 8);
+    return;
+  }
+  for (let i = 0; i < count; i++) {
+    const read = (from + i) * bits;
+    const write = (to + i) * bits;
+    const element = ((input[read >>> 3] ?? 0) >> (read & 7)) & ((1 << bits) - 1);
+    output[write >>> 3] = (output[write >>> 3] ?? 0) | (element << (write & 7));
+  }
+}

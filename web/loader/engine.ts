@@ -1,0 +1,101 @@
+import type { LoadOptions } from "./api.ts";
+import type { Description } from "./description.ts";
+import { fail } from "./errors.ts";
+import { Heap } from "./heap.ts";
+import { addToTable, F64, I32 } from "./snippets.ts";
+
+type EntryPoint = (...pointers: number[]) => number;
+
+const OUT_OF_MEMORY = 7;
+const ERROR_BYTES = 8;
+
+/** An instance of a model's module, and the calls of its C API. */
+export class Engine {
+  readonly description: Description;
+  readonly heap: Heap;
+  readonly weights: number;
+  readonly workspaceSize: EntryPoint;
+  readonly outputShapes: EntryPoint;
+  readonly releaseOutputs: EntryPoint;
+  readonly #init: EntryPoint;
+  readonly #run: EntryPoint;
+  readonly #exports: WebAssembly.Exports;
+  readonly #model: number;
+  readonly #options: number;
+  readonly #error: number;
+
+  static async create(description: Description, module: WebAssembly.Module): Promise<Engine> {
+    const env = {
+      malloc: (bytes: number): number => engine.heap.tryAllocate(bytes >>> 0),
+      free: (start: number): void => {
+        engine.heap.free(start >>> 0);
+      },
+    };
+    const { exports } = await WebAssembly.instantiate(module, { env });
+    const engine: Engine = new Engine(description, exports);
+    return engine;
+  }
+
+  private constructor(description: Description, exports: WebAssembly.Exports) {
+    const { name, layout, weightsBytes } = description;
+    const entry = (suffix: string): EntryPoint =>
+      (exports[name + suffix] as EntryPoint | undefined) ??
+      fail("mismatch", `the .wasm file is not that of ${name}`);
+    this.description = description;
+    this.#exports = exports;
+    this.#init = entry("_init");
+    this.#run = entry("_run");
+    this.workspaceSize = entry("_workspace_size");
+    this.outputShapes = entry("_output_shapes");
+    this.releaseOutputs = entry("_release_outputs");
+
+    const heap = (this.heap = new Heap(exports.memory as WebAssembly.Memory));
+    this.weights = heap.allocate(weightsBytes);
+    this.#model = heap.allocate(layout.modelBytes);
+    this.#options = heap.allocate(layout.optionsBytes);
+    this.#error = heap.allocate(ERROR_BYTES);
+    this.#setOption(0, layout.optionsBytes);
+    this.#setOption(layout.errorAt, this.#error);
+  }
+
+  /** Once the weights are in place. */
+  init(): void {
+    if (this.#init(this.#model, this.weights, this.description.weightsBytes)) {
+      fail("mismatch", "the .wasm file is from another build of the model");
+    }
+  }
+
+  watchKernels(onKernel: NonNullable<LoadOptions["onKernel"]>): void {
+    const table =
+      (this.#exports.__indirect_function_table as WebAssembly.Table | undefined) ??
+      fail("mismatch", "onKernel needs a model compiled with --instrument");
+    let start = 0;
+    const before = (): void => {
+      start = performance.now();
+    };
+    const after = (_user: number, site: number, operations: number): void => {
+      onKernel(site, start, performance.now(), operations);
+    };
+    const { beforeKernelAt, afterKernelAt } = this.description.layout;
+    this.#setOption(beforeKernelAt, addToTable(table, [I32, I32], before));
+    this.#setOption(afterKernelAt, addToTable(table, [I32, I32, F64], after));
+  }
+
+  run(inputs: number, outputs: number, workspace: number, seed?: number | bigint): void {
+    const seedAt = this.#options + this.description.layout.seedAt;
+    if (seed === undefined) this.heap.view.setFloat64(seedAt, Math.random());
+    else this.heap.view.setBigUint64(seedAt, BigInt(seed), true);
+    const status = this.#run(this.#model, inputs, outputs, workspace, this.#options);
+    if (status) fail(status === OUT_OF_MEMORY ? "memory" : "run", this.textAt(this.#error));
+  }
+
+  /** The text that the pointer at an address points to. */
+  textAt(address: number): string {
+    const rest = this.heap.bytes(this.heap.view.getUint32(address, true));
+    return new TextDecoder("utf-8", { ignoreBOM: true }).decode(rest.slice(0, rest.indexOf(0)));
+  }
+
+  #setOption(offset: number, value: number): void {
+    this.heap.view.setUint32(this.#options + offset, value, true);
+  }
+}

@@ -1,0 +1,152 @@
+import type { OutputSlot, Slot } from "./description.ts";
+import {
+  arrayLength,
+  arrayOf,
+  byteLength,
+  bytesOf,
+  type Data,
+  elementCount,
+  type Flat,
+} from "./elements.ts";
+import type { Engine } from "./engine.ts";
+import { fail } from "./errors.ts";
+import type { Sizes } from "./sizes.ts";
+
+/** The structs, tensors and workspace of runs at one set of sizes, in the module's memory. */
+export class Frame {
+  readonly #engine: Engine;
+  readonly #sizes: Sizes;
+  #blocks: number[] = [];
+  #inputs = 0;
+  #outputs = 0;
+  #workspace = 0;
+  #holdsResults = false;
+
+  constructor(engine: Engine, sizes: Sizes) {
+    this.#engine = engine;
+    this.#sizes = sizes;
+    try {
+      this.#layOut();
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+  }
+
+  #layOut(): void {
+    const engine = this.#engine;
+    const { heap, description } = engine;
+    const { inputsBytes, outputsBytes } = description.layout;
+    const inputs = (this.#inputs = this.#allocate(inputsBytes + outputsBytes));
+    const outputs = (this.#outputs = inputs + inputsBytes);
+    heap.bytes(inputs, inputsBytes + outputsBytes).fill(0);
+    description.symbols.forEach(({ name }, k) => {
+      heap.view.setBigInt64(inputs + 8 * k, BigInt(this.#sizeOf(name)), true);
+    });
+
+    const workspaceBytes = engine.workspaceSize(inputs) >>> 0;
+    if (!workspaceBytes || engine.outputShapes(inputs, outputs)) {
+      engine.run(inputs, outputs, 0); // throws the reason
+      fail("run", "the sizes do not fit the model");
+    }
+    this.#workspace = this.#allocate(workspaceBytes);
+    for (const { slots } of description.inputs) {
+      for (const slot of slots) this.#place(inputs, slot, this.#inputDims(slot));
+    }
+    for (const { slots } of description.outputs) {
+      for (const slot of slots) {
+        if (!slot.allocatedByRun) this.#place(outputs, slot, this.#outputDims(slot));
+      }
+    }
+  }
+
+  /** A view of an input's numbers. */
+  input(slot: Slot): Flat {
+    return this.#tensor(this.#inputs, slot, this.#inputDims(slot));
+  }
+
+  /** A view of an output's numbers, or a copy of its strings. */
+  output(slot: OutputSlot): Flat {
+    const exists = this.#holdsResults || !slot.allocatedByRun;
+    return this.#tensor(this.#outputs, slot, exists ? this.#outputDims(slot) : [0]);
+  }
+
+  /** Without data, the input is zeros or empty strings. */
+  write(slot: Slot, data?: Data): void {
+    const { heap } = this.#engine;
+    const start = heap.view.getUint32(this.#inputs + slot.pointerAt, true);
+    const count = elementCount(this.#inputDims(slot));
+    if (slot.type === "string") {
+      this.#writeStrings(start, (data ?? Array(count).fill("")) as string[]);
+      return;
+    }
+    const target = heap.bytes(start, byteLength(slot, count));
+    if (!data) target.fill(0);
+    else if (slot.type === "bool") target.set(bytesOf(data).map(Math.sign));
+    else target.set(bytesOf(data));
+  }
+
+  run(seed?: number | bigint): void {
+    this.#dropResults();
+    this.#engine.run(this.#inputs, this.#outputs, this.#workspace, seed);
+    this.#holdsResults = true;
+  }
+
+  release(): void {
+    this.#dropResults();
+    for (const block of this.#blocks) this.#engine.heap.free(block);
+    this.#blocks = [];
+  }
+
+  #dropResults(): void {
+    if (this.#holdsResults) this.#engine.releaseOutputs(this.#outputs);
+    this.#holdsResults = false;
+  }
+
+  #allocate(bytes: number): number {
+    const block = this.#engine.heap.allocate(bytes);
+    this.#blocks.push(block);
+    return block;
+  }
+
+  #place(struct: number, slot: Slot, dims: number[]): void {
+    const block = this.#allocate(byteLength(slot, elementCount(dims)));
+    this.#engine.heap.view.setUint32(struct + slot.pointerAt, block, true);
+  }
+
+  #sizeOf(dim: number | string): number {
+    return typeof dim === "string" ? (this.#sizes.get(dim) ?? 0) : dim;
+  }
+
+  #inputDims(slot: Slot): number[] {
+    return slot.shape.map((dim) => this.#sizeOf(dim));
+  }
+
+  #outputDims(slot: OutputSlot): number[] {
+    const { view } = this.#engine.heap;
+    const start = this.#outputs + slot.shapeAt;
+    return slot.shape.map((_, axis) => Number(view.getBigInt64(start + 8 * axis, true)));
+  }
+
+  #tensor(struct: number, slot: Slot, dims: number[]): Flat {
+    const { view } = this.#engine.heap;
+    const start = view.getUint32(struct + slot.pointerAt, true);
+    const length = arrayLength(slot, elementCount(dims));
+    const data =
+      slot.type === "string"
+        ? Array.from({ length }, (_, i) => this.#engine.textAt(start + 8 * i))
+        : new (arrayOf(slot))(view.buffer, length ? start : 0, length);
+    return { type: slot.type, data, dims };
+  }
+
+  #writeStrings(pointers: number, strings: string[]): void {
+    const { heap } = this.#engine;
+    const encoded = new TextEncoder().encode(strings.join("\0") + "\0");
+    const start = this.#allocate(encoded.length);
+    heap.bytes(start).set(encoded);
+    for (let i = 0, offset = 0; i < strings.length; i++) {
+      heap.view.setBigUint64(pointers + 8 * i, BigInt(start + offset), true);
+      offset = encoded.indexOf(0, offset) + 1;
+    }
+  }
+}

@@ -1,0 +1,40 @@
+// The body of every NAME.mjs. The compiler defines the two constants ahead of it.
+
+import type { LoadOptions, Model } from "./api.ts";
+import type { Description, Files } from "./description.ts";
+import { Engine } from "./engine.ts";
+import { LocalModel, type Values } from "./model.ts";
+import { hasRelaxedSimd } from "./snippets.ts";
+import { compile } from "./sources.ts";
+import { ignore, openWeights } from "./weights.ts";
+
+declare const KILN_DESCRIPTION: Description;
+declare const KILN_FILES: Files;
+
+function bestCode({ deterministic }: LoadOptions): URL {
+  const { wasm, relaxedWasm } = KILN_FILES;
+  return relaxedWasm && !deterministic && hasRelaxedSimd() ? relaxedWasm() : wasm();
+}
+
+export async function load(options: LoadOptions = {}): Promise<Model<Values, Values>> {
+  const { signal, onKernel } = options;
+  const description = KILN_DESCRIPTION;
+  signal?.throwIfAborted();
+  // Both requests go out at once.
+  const compiling = compile(options.wasm ?? bestCode(options), signal);
+  const opening = openWeights(options.weights ?? KILN_FILES.weights(), description, options);
+  opening.catch(ignore);
+  try {
+    const engine = await Engine.create(description, await compiling);
+    await (await opening).readInto(engine.heap.bytes(engine.weights, description.weightsBytes));
+    signal?.throwIfAborted();
+    engine.init();
+    if (onKernel) engine.watchKernels(onKernel);
+    return new LocalModel(engine);
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw error;
+  } finally {
+    opening.then((download) => download.close()).catch(ignore);
+  }
+}
