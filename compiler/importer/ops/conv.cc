@@ -58,31 +58,28 @@ absl::StatusOr<Shape> KernelShape(OpContext& op, const Value& weights) {
   return declared;
 }
 
-absl::StatusOr<Value> Convolve(OpContext& op, const Factor& input,
-                               const Factor& weights) {
+absl::StatusOr<int64_t> CheckGroups(OpContext& op, const Value& x,
+                                    const Value& weights) {
+  const int64_t groups = op.Int("group", 1);
+  KILN_RETURN_IF_ERROR(
+      DivideExactly(op, weights.dim(0), groups, "the number of filters")
+          .status());
+  KILN_RETURN_IF_ERROR(
+      op.RequireEqual(x.dim(1), weights.dim(1) * groups,
+                      "the channels of the input and the weights"));
+  return groups;
+}
+
+Value ConvolveWindow(GraphBuilder& b, const Factor& input,
+                     const Factor& weights, int64_t groups,
+                     const Window& window) {
   const Value& x = input.value;
   const Value& w = weights.value;
-  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 3));
-  KILN_RETURN_IF_ERROR(op.RequireRank(w, x.rank()));
-  if (input.sum_type() != weights.sum_type()) {
-    return Invalid("cannot convolve ", x.TypeString(), " with ",
-                   w.TypeString());
-  }
-  const int64_t groups = op.Int("group", 1);
-  if (groups < 1) return Invalid("group must be positive");
   const Dim depth = w.dim(1);
-  KILN_ASSIGN_OR_RETURN(
-      const Dim filters,
-      DivideExactly(op, w.dim(0), groups, "the number of filters"));
-  KILN_RETURN_IF_ERROR(op.RequireEqual(
-      x.dim(1), depth * groups, "the channels of the input and the weights"));
-  KILN_ASSIGN_OR_RETURN(const Shape kernel, KernelShape(op, w));
-  KILN_ASSIGN_OR_RETURN(const Window window,
-                        SlidingWindow(op, From(x.shape(), 2), kernel));
-
-  const Factor image = {ToChannelsLast(op.b, x), input.zero_point};
+  const Dim filters = FloorDiv(w.dim(0), groups);
+  const Factor image = {ToChannelsLast(b, x), input.zero_point};
   const Shape pixels = Join(x.dim(0), window.output());
-  const Value sum = op.b.Reduce(
+  const Value sum = b.Reduce(
       input.sum_type(),
       groups == 1 ? Join(pixels, filters) : Join(pixels, groups, filters),
       Join(window.kernel(), depth), Combiner::kSum,
@@ -95,7 +92,25 @@ absl::StatusOr<Value> Convolve(OpContext& op, const Factor& input,
                weights.At(
                    Join(group * filters + i.back(), r.back(), Before(r, -1)));
       });
-  return op.b.Reshape(sum, Join(pixels, w.dim(0)));
+  return b.Reshape(sum, Join(pixels, w.dim(0)));
+}
+
+absl::StatusOr<Value> Convolve(OpContext& op, const Factor& input,
+                               const Factor& weights) {
+  const Value& x = input.value;
+  const Value& w = weights.value;
+  KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 3));
+  KILN_RETURN_IF_ERROR(op.RequireRank(w, x.rank()));
+  if (input.sum_type() != weights.sum_type()) {
+    return Invalid("cannot convolve ", x.TypeString(), " with ",
+                   w.TypeString());
+  }
+  KILN_ASSIGN_OR_RETURN(const int64_t groups, CheckGroups(op, x, w));
+  KILN_ASSIGN_OR_RETURN(const Shape kernel, KernelShape(op, w));
+  KILN_ASSIGN_OR_RETURN(const Window window,
+                        SlidingWindow(op, From(x.shape(), 2), kernel));
+
+  return ConvolveWindow(op.b, input, weights, groups, window);
 }
 
 absl::StatusOr<Value> FinishConvolution(OpContext& op, DType dtype,

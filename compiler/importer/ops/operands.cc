@@ -38,12 +38,18 @@ std::vector<Dim> Replaced(std::vector<Dim> dims, int position, Dim value) {
 
 Expr Widen(const Expr& x) { return Cast(ComputeType(x.dtype()), x); }
 
-Expr ToReal(const Expr& x) {
-  return IsFloat(x.dtype()) ? Widen(x) : Cast(DType::kF64, x);
+Expr ToReal(const Expr& x) { return Cast(RealType(x.dtype()), x); }
+
+DType RealType(DType type) {
+  return IsFloat(type) ? ComputeType(type) : DType::kF64;
 }
 
 Expr IsNan(const Expr& x) {
   return IsFloat(x.dtype()) ? Ne(x, x) : Expr::Bool(false);
+}
+
+Expr ZeroElement(GraphBuilder& b, DType type) {
+  return b.Constant(Tensor(type, {}))();
 }
 
 Expr AllInRange(const Index& index, const Shape& shape) {
@@ -104,6 +110,7 @@ absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
 
 absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
                                   std::string_view what) {
+  if (parts.upper() < 1) return Invalid(what, " cannot be divided by ", parts);
   const Dim quotient = FloorDiv(total, parts);
   KILN_RETURN_IF_ERROR(op.b.Require(
       Gt(parts, 0) & Eq(quotient * parts, total),

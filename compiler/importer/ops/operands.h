@@ -37,9 +37,12 @@ std::vector<Dim> Replaced(std::vector<Dim> dims, int position, Dim value);
 
 // `x` in the type that arithmetic on it happens in.
 Expr Widen(const Expr& x);
-// `x` in a floating type that holds it well: f64 for an integer.
+// A floating type that holds `type` well: f64 for an integer.
+DType RealType(DType type);
 Expr ToReal(const Expr& x);
 Expr IsNan(const Expr& x);
+// Zero, false or the empty string.
+Expr ZeroElement(GraphBuilder& b, DType type);
 
 // Whether each of `index` lies within its dimension of `shape`.
 Expr AllInRange(const Index& index, const Shape& shape);

@@ -15,10 +15,27 @@ namespace {
 std::vector<absl::Span<const Operator>> Families() {
   return {
       // In alphabetical order.
-      ActivationOperators(), CastOperators(),        ConvOperators(),
-      DropoutOperators(),    ElementwiseOperators(), NormalizationOperators(),
-      PoolingOperators(),    ProductOperators(),     RecurrentOperators(),
-      ReductionOperators(),  SoftmaxOperators(),
+      ActivationOperators(),
+      AttentionOperators(),
+      BlockQuantizedOperators(),
+      CastOperators(),
+      ConvOperators(),
+      ConvTransposeOperators(),
+      DropoutOperators(),
+      EinsumOperators(),
+      ElementwiseOperators(),
+      MicrosoftAttentionOperators(),
+      MicrosoftQuantizedOperators(),
+      NormalizationOperators(),
+      PoolingOperators(),
+      ProductOperators(),
+      QuantizationOperators(),
+      RecurrentOperators(),
+      ReductionOperators(),
+      ResizeOperators(),
+      RotaryOperators(),
+      SamplingOperators(),
+      SoftmaxOperators(),
   };
 }
 

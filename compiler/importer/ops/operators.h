@@ -24,7 +24,6 @@ absl::Span<const Operator> ConvTransposeOperators();
 absl::Span<const Operator> DropoutOperators();
 absl::Span<const Operator> EinsumOperators();
 absl::Span<const Operator> ElementwiseOperators();
-absl::Span<const Operator> LinearAttentionOperators();
 absl::Span<const Operator> MicrosoftAttentionOperators();
 absl::Span<const Operator> MicrosoftQuantizedOperators();
 absl::Span<const Operator> NormalizationOperators();

@@ -97,10 +97,6 @@ Value Plain(GraphBuilder& /*b*/, const Reduction& over, const Value& x) {
                       [&](const Index& i) { return Term(x(i)); });
 }
 
-DType RealType(DType type) {
-  return IsFloat(type) ? ComputeType(type) : DType::kF64;
-}
-
 template <Expr (*Finish)(const Expr&), Expr (*Term)(const Expr&)>
 Value OfSum(GraphBuilder& b, const Reduction& over, const Value& x) {
   const Value sum = over.Combine(RealType(x.dtype()), Combiner::kSum,

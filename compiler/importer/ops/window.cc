@@ -41,15 +41,6 @@ Shape Gather(const std::vector<WindowAxis>& axes, Dim WindowAxis::* member) {
   return shape;
 }
 
-void PadToKeepSize(WindowAxis& axis, AutoPad auto_pad) {
-  axis.output = CeilDiv(axis.input, axis.stride);
-  const Dim total =
-      Max((axis.output - 1) * axis.stride + axis.span() - axis.input, 0);
-  axis.pad_begin =
-      auto_pad == AutoPad::kSameUpper ? FloorDiv(total, 2) : CeilDiv(total, 2);
-  axis.pad_end = total - axis.pad_begin;
-}
-
 void CountWindows(WindowAxis& axis, bool round_up) {
   const Dim room = axis.input + axis.pad_begin + axis.pad_end - axis.span();
   axis.output = FloorDiv(room, axis.stride) + 1;
@@ -63,6 +54,13 @@ void CountWindows(WindowAxis& axis, bool round_up) {
 }
 
 }  // namespace
+
+void WindowAxis::SplitPadding(Dim total, AutoPad auto_pad) {
+  total = Max(total, 0);
+  pad_begin =
+      auto_pad == AutoPad::kSameUpper ? FloorDiv(total, 2) : CeilDiv(total, 2);
+  pad_end = total - pad_begin;
+}
 
 Expr WindowAxis::Contains(Dim position) const {
   if (pad_begin == Dim(0) && pad_end == Dim(0) && !overhangs) {
@@ -129,7 +127,10 @@ absl::StatusOr<Window> SlidingWindow(OpContext& op, const Shape& input,
   KILN_ASSIGN_OR_RETURN(Window window, ReadWindowAttributes(op, input, kernel));
   for (WindowAxis& axis : window.axes) {
     if (window.auto_pad >= AutoPad::kSameUpper) {
-      PadToKeepSize(axis, window.auto_pad);
+      axis.output = CeilDiv(axis.input, axis.stride);
+      axis.SplitPadding(
+          (axis.output - 1) * axis.stride + axis.span() - axis.input,
+          window.auto_pad);
     } else {
       CountWindows(axis, op.Int("ceil_mode", 0) != 0);
     }

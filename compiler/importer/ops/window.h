@@ -10,6 +10,8 @@
 
 namespace kiln::importer {
 
+enum class AutoPad : uint8_t { kNotSet, kValid, kSameUpper, kSameLower };
+
 // How a kernel slides along one spatial axis.
 struct WindowAxis {
   Dim input;
@@ -25,11 +27,11 @@ struct WindowAxis {
   Dim Position(Dim out, Dim tap) const {
     return out * stride + tap * dilation - pad_begin;
   }
+  // Shares out `total`, or nothing if it is negative, between the two ends.
+  void SplitPadding(Dim total, AutoPad auto_pad);
   // Whether a Position is an element of the input, and not padding.
   Expr Contains(Dim position) const;
 };
-
-enum class AutoPad : uint8_t { kNotSet, kValid, kSameUpper, kSameLower };
 
 struct Window {
   std::vector<WindowAxis> axes;

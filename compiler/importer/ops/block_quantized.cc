@@ -1,0 +1,227 @@
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/product.h"
+#include "compiler/importer/ops/quantization.h"
+#include "compiler/support/status.h"
+
+namespace kiln::importer {
+namespace {
+
+// Unsigned fields of 2, 4 or 8 bits, packed into bytes from the low end.
+class Packing {
+ public:
+  static absl::StatusOr<Packing> WithBits(int64_t bits) {
+    if (bits != 2 && bits != 4 && bits != 8) {
+      return Invalid("bits must be 2, 4 or 8");
+    }
+    return Packing(static_cast<int>(bits));
+  }
+
+  DType type() const { return IntegerType(bits_, /*is_signed=*/false); }
+  int per_byte() const { return 8 / bits_; }
+  Dim Bytes(Dim fields) const { return CeilDiv(fields, per_byte()); }
+  // The zero point when none is given.
+  Expr Middle() const { return Expr::Int(type(), 1 << (bits_ - 1)); }
+
+  // The last index counts fields.
+  Expr At(const Value& bytes, std::vector<Expr> index) const {
+    if (per_byte() == 1) return bytes(index);
+    const Expr field = index.back();
+    index.back() = Quotient(field, per_byte());
+    const Expr shift = (field - index.back() * per_byte()) * bits_;
+    return Cast(type(),
+                (bytes(index) >> Cast(DType::kU8, shift)) & ((1 << bits_) - 1));
+  }
+
+  // Of an index, which is not negative.
+  static Expr Quotient(const Expr& index, int64_t divisor) {
+    const std::optional<Dim> known = index.AsDim();
+    return known ? Expr(FloorDiv(*known, divisor)) : index / divisor;
+  }
+
+ private:
+  explicit Packing(int bits) : bits_(bits) {}
+
+  int bits_;
+};
+
+// Exporters flatten some of these inputs and not others.
+absl::StatusOr<Value> Viewed(OpContext& op, const Value& x, const Shape& shape,
+                             std::string_view what) {
+  KILN_RETURN_IF_ERROR(
+      op.b.Require(Eq(x.size(), Product(shape)),
+                   absl::StrCat(what, " must have the shape ", ToString(shape),
+                                ", but is ", x.TypeString())));
+  return op.b.Reshape(x, shape);
+}
+
+// The first shape[1] fields of each row.
+absl::StatusOr<Value> UnpackRows(OpContext& op, const Packing& packing,
+                                 const Value& packed, const Shape& shape,
+                                 Dim stored, std::string_view what) {
+  if (packed.dtype() != DType::kU8) return Invalid(what, " must hold bytes");
+  KILN_ASSIGN_OR_RETURN(
+      const Value bytes,
+      Viewed(op, packed, {shape[0], packing.Bytes(stored)}, what));
+  return op.b.Map(packing.type(), shape, [&](const Index& i) {
+    return packing.At(bytes, {i[0], i[1]});
+  });
+}
+
+// The weights, [N, K], in the form that a blocked DequantizeLinear gives them.
+absl::StatusOr<Value> BlockWeights(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Packing packing,
+                        Packing::WithBits(op.Int("bits", 4)));
+  const Shape shape = {op.Int("N", -1), op.Int("K", -1)};
+  const int64_t block_size = op.Int("block_size", 0);
+  if (shape[0].constant() < 0 || shape[1].constant() < 0 || block_size < 1) {
+    return Invalid("N, K and block_size must be given");
+  }
+  const Shape blocks = {shape[0], CeilDiv(shape[1], block_size)};
+  KILN_ASSIGN_OR_RETURN(
+      const Value levels,
+      UnpackRows(op, packing, op.input(1), shape, blocks[1] * block_size, "B"));
+  KILN_ASSIGN_OR_RETURN(const Value scales,
+                        Viewed(op, op.input(2), blocks, "scales"));
+  Value zeros = op.input(3);
+  if (!zeros) {
+    zeros = op.b.Fill({}, packing.Middle());
+  } else if (IsFloat(zeros.dtype())) {
+    KILN_ASSIGN_OR_RETURN(zeros, Viewed(op, zeros, blocks, "zero_points"));
+  } else {
+    KILN_ASSIGN_OR_RETURN(zeros, UnpackRows(op, packing, zeros, blocks,
+                                            blocks[1], "zero_points"));
+  }
+  const DType dtype = ComputeType(op.input(0).dtype());
+  const Value groups = op.input(4);
+  if (!groups) {
+    KILN_ASSIGN_OR_RETURN(
+        const Quantization parameters,
+        Quantization::Create(op, shape, scales, zeros, 1, block_size));
+    return parameters.Dequantized(op.b, dtype, levels);
+  }
+
+  // Each column names its own block.
+  KILN_RETURN_IF_ERROR(op.RequireRank(groups, 1));
+  KILN_RETURN_IF_ERROR(
+      op.b.Require(Ge(groups.dim(0), shape[1]), "g_idx is too short"));
+  const auto block = [&](Dim k) { return Cast(DType::kI64, groups(k)); };
+  KILN_RETURN_IF_ERROR(op.b.RequireAll(
+      {shape[1]},
+      [&](const Index& i) { return InRange(block(i[0]), blocks[1]); },
+      "g_idx is out of range"));
+  return op.b.Map(dtype, shape, [&](const Index& i) {
+    return Dequantize(levels(i), scales(i[0], block(i[1])),
+                      zeros.rank() == 0 ? zeros() : zeros(i[0], block(i[1])));
+  });
+}
+
+absl::Status LowerMatMulNBits(OpContext& op) {
+  if (op.Int("weight_prepacked", 0) != 0) {
+    return absl::UnimplementedError("weight_prepacked is not supported");
+  }
+  const Value a = op.input(0);
+  KILN_ASSIGN_OR_RETURN(const Value weights, BlockWeights(op));
+  KILN_ASSIGN_OR_RETURN(
+      const Value product,
+      MatrixProduct(op, {a}, {.value = weights, .transposed = true}));
+  const Value bias = op.input(5);
+  if (!bias) return op.SetOutput(0, op.b.Cast(a.dtype(), product));
+  KILN_RETURN_IF_ERROR(RequireShape(op, bias, {weights.dim(0)}, "the bias"));
+  return op.SetOutput(
+      0, op.b.Map(a.dtype(), product.shape(), [&](const Index& i) {
+        return product(i) + Cast(product.dtype(), bias(i.back()));
+      }));
+}
+
+// A quantised table, whose bytes are unpacked only where they are read.
+struct Table {
+  Value data;
+  Value scales;
+  Value zeros;                     // may be null
+  std::optional<Packing> packing;  // when the data is bytes
+  Shape shape;
+  int block_axis = 0;
+  int64_t block_size = 0;
+
+  Expr At(const std::vector<Expr>& index) const {
+    std::vector<Expr> block = index;
+    block[block_axis] = Packing::Quotient(index[block_axis], block_size);
+    if (!packing) {
+      return Dequantize(data(index), scales(block),
+                        zeros ? zeros(block) : Expr());
+    }
+    return Dequantize(packing->At(data, index), scales(block),
+                      zeros ? packing->At(zeros, block) : packing->Middle());
+  }
+};
+
+absl::StatusOr<Table> ReadTable(OpContext& op) {
+  Table table = {op.input(0), op.input(2), op.input(3)};
+  table.shape = table.data.shape();
+  KILN_ASSIGN_OR_RETURN(table.block_axis,
+                        op.Axis(op.Int("quantize_axis", 1), table.data.rank()));
+  table.block_size = op.Int("block_size", 128);
+  if (table.block_size < 1) return Invalid("block_size must be positive");
+  if (table.data.dtype() == DType::kU8) {
+    KILN_ASSIGN_OR_RETURN(const Packing packing,
+                          Packing::WithBits(op.Int("bits", 4)));
+    table.shape.back() = table.shape.back() * packing.per_byte();
+    table.packing = packing;
+  }
+  Shape blocks = table.shape;
+  blocks[table.block_axis] =
+      CeilDiv(blocks[table.block_axis], table.block_size);
+  KILN_RETURN_IF_ERROR(RequireShape(op, table.scales, blocks, "scales"));
+  if (!table.zeros) return table;
+  if (table.zeros.dtype() != table.data.dtype()) {
+    return Invalid("zero_points must have the data's type");
+  }
+  if (table.packing) blocks.back() = table.packing->Bytes(blocks.back());
+  KILN_RETURN_IF_ERROR(RequireShape(op, table.zeros, blocks, "zero_points"));
+  return table;
+}
+
+absl::Status LowerGatherBlockQuantized(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Table table, ReadTable(op));
+  const Value indices = op.input(1);
+  KILN_ASSIGN_OR_RETURN(const int axis,
+                        op.Axis(op.Int("gather_axis", 0), table.data.rank()));
+  const Dim size = table.shape[axis];
+  const Shape shape = Join(Before(table.shape, axis), indices.shape(),
+                           From(table.shape, axis + 1));
+  const int end = axis + indices.rank();
+  return op.SetOutput(
+      0, op.b.Map(table.scales.dtype(), shape, [&](const Index& i) {
+        const Expr given = Cast(DType::kI64, indices(Between(i, axis, end)));
+        std::vector<Expr> index(i.begin(), i.begin() + axis);
+        index.push_back(Select(Lt(given, 0), given + size, given));
+        index.insert(index.end(), i.begin() + end, i.end());
+        // This operator defines an index out of range as giving zeros.
+        return Guard(InRange(index[axis], size), table.At(index),
+                     Expr::Float(DType::kF32, 0));
+      }));
+}
+
+}  // namespace
+
+absl::Span<const Operator> BlockQuantizedOperators() {
+  static constexpr Operator kOperators[] = {
+      Microsoft("GatherBlockQuantized", Checked<LowerGatherBlockQuantized, 3>,
+                "one scale for each block"),
+      Microsoft("MatMulNBits", Checked<LowerMatMulNBits, 3>,
+                "no weight_prepacked"),
+  };
+  return kOperators;
+}
+
+}  // namespace kiln::importer
