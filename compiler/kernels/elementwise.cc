@@ -66,6 +66,18 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
                     });
 }
 
+Reg Zeros(const Emitter& e, Dim bytes) {
+  Frame& frame = e.frame();
+  Emitter inner = e;
+  const Value zeros(DType::kU8, {bytes});
+  const Reg address = e.builder().Offset(
+      frame.scratch(), inner.Index(frame.ReserveScratch(bytes)));
+  frame.Bind(zeros, address);
+  const Index axes = {frame.NewAxis(bytes)};
+  EmitMap(inner, axes, Expr::Int(DType::kU8, 0), zeros(axes), {});
+  return address;
+}
+
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
   const Concat& concat = *node.As<Concat>();
   const Shape& shape = node.output().shape();

@@ -23,10 +23,18 @@ Dim EmitReduce(Emitter& e, const Node& node, const Expr& destination,
 Dim EmitProduct(Emitter& e, const Node& node, const Expr& destination,
                 TaskRange range);
 
+Dim EmitWinogradInput(Emitter& e, const Node& node, const Expr& destination,
+                      TaskRange range);
+Dim EmitWinogradOutput(Emitter& e, const Node& node, const Expr& destination,
+                       TaskRange range);
+
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range);
 Dim EmitScatter(Emitter& e, const Node& node);
 Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range);
 Dim EmitTiled(Emitter& e, const Node& node, TaskRange range);
+
+// Clears some scratch, which taps that fall in the padding can then read.
+Reg Zeros(const Emitter& e, Dim bytes);
 
 // Stores a lowered `value` along a stretch of an axis.
 void StoreRow(Emitter& e, Dim axis, const Stretch& stretch, const Expr& value,

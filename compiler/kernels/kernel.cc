@@ -22,8 +22,15 @@ Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
                    range);
   }
   KILN_CHECK(node.As<Reduce>() != nullptr);
-  if (node.As<Reduce>()->schedule == Reduce::Schedule::kProduct) {
-    return EmitProduct(e, node, destination, range);
+  switch (node.As<Reduce>()->schedule) {
+    case Reduce::Schedule::kProduct:
+      return EmitProduct(e, node, destination, range);
+    case Reduce::Schedule::kWinogradInput:
+      return EmitWinogradInput(e, node, destination, range);
+    case Reduce::Schedule::kWinogradOutput:
+      return EmitWinogradOutput(e, node, destination, range);
+    case Reduce::Schedule::kLoops:
+      break;
   }
   return EmitReduce(e, node, destination, range);
 }
@@ -36,9 +43,16 @@ constexpr int kSlotBytes = 8;
 
 std::string KernelName(const Node& node) {
   if (const Reduce* reduce = node.As<Reduce>()) {
-    return reduce->schedule == Reduce::Schedule::kProduct
-               ? "product"
-               : absl::StrCat("reduce_", Name(reduce->combiner));
+    switch (reduce->schedule) {
+      case Reduce::Schedule::kProduct:
+        return "product";
+      case Reduce::Schedule::kWinogradInput:
+        return "winograd_input";
+      case Reduce::Schedule::kWinogradOutput:
+        return "winograd";
+      case Reduce::Schedule::kLoops:
+        return absl::StrCat("reduce_", Name(reduce->combiner));
+    }
   }
   if (const Tiled* tiled = node.As<Tiled>()) {
     return absl::StrCat("tiled_", KernelName(tiled->body.nodes.back()));
@@ -49,7 +63,8 @@ std::string KernelName(const Node& node) {
 }
 
 Dim CountOperations(const Node& node) {
-  if (const Reduce* reduce = node.As<Reduce>()) {
+  const Reduce* reduce = node.As<Reduce>();
+  if (reduce != nullptr && reduce->schedule <= Reduce::Schedule::kProduct) {
     return node.output().size() * Product(reduce->extents) *
            (reduce->body.op() == Op::kMul ? 2 : 1);
   }
@@ -57,11 +72,7 @@ Dim CountOperations(const Node& node) {
   if (tiled == nullptr) return node.output().size();
   Dim per_tile = 0;
   for (const Node& member : tiled->body.nodes) {
-    const Reduce* reduce = member.As<Reduce>();
-    const bool transform =
-        reduce != nullptr && reduce->schedule > Reduce::Schedule::kProduct;
-    per_tile = per_tile +
-               (transform ? member.output().size() : CountOperations(member));
+    per_tile = per_tile + CountOperations(member);
   }
   const auto at_first_tile = [&](Dim leaf) -> std::optional<Dim> {
     if (std::ranges::count(tiled->indices, leaf) == 0) return std::nullopt;

@@ -62,7 +62,9 @@ class ProductGenerator {
   }
 
   Dim Emit(Emitter& e, TaskRange range) {
-    if (inside_ != Expr::Bool(true)) ClearPadding(e);
+    if (inside_ != Expr::Bool(true)) {
+      zeros_ = Zeros(e, Max(Extent(run_) * left_step_, ByteSize(type_)));
+    }
     tile_buffer_ = Value(type_, {tile_rows_, width_});
     frame_.Bind(tile_buffer_,
                 b_.Stack(tile_buffer_.byte_size().constant(), kCacheLine));
@@ -115,18 +117,6 @@ class ProductGenerator {
     const std::optional<Dim> stride = Stride(left_, run_);
     KILN_CHECK(stride.has_value() && !Uses(inside_, run_));
     left_step_ = stride.value_or(0) * ByteSize(left_.dtype());
-  }
-
-  // A tap that falls in the padding reads this run of zeros.
-  void ClearPadding(Emitter& e) {
-    const Value zeros(DType::kU8,
-                      {Max(Extent(run_) * left_step_, ByteSize(type_))});
-    zeros_ = b_.Offset(frame_.scratch(),
-                       e.Index(frame_.ReserveScratch(zeros.size())));
-    frame_.Bind(zeros, zeros_);
-    const Index axes = Axes(zeros.shape());
-    Emitter inner = e;
-    EmitMap(inner, axes, Expr::Int(DType::kU8, 0), zeros(axes), {});
   }
 
   // A block of rows stays in cache while every panel passes by.

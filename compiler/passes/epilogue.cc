@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
-#include "compiler/analysis/product.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"

@@ -21,6 +21,9 @@ void InlineMaps(Graph& graph, const Target& target);
 // Makes a Map the epilogue of the Reduce that feeds it.
 void FuseEpilogues(Graph& graph, const Target& target);
 
+// Does 3x3 convolutions with fewer multiplications, where that is faster.
+void UseWinograd(Graph& graph, const Target& target);
+
 // Prepares matrix products and convolutions for the register-tiled kernel.
 void PackProducts(Graph& graph, const Target& target);
 

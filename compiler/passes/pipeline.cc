@@ -24,6 +24,7 @@ constexpr Pass kPipeline[] = {
     {"epilogues", passes::FuseEpilogues},
     {"inline", passes::InlineMaps},
     {"epilogues", passes::FuseEpilogues},
+    {"winograd", passes::UseWinograd},
     {"pack", passes::PackProducts},
     {"inline", passes::InlineMaps},
     {"align-constants", passes::AlignConstants},

@@ -14,14 +14,13 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/passes/tiling.h"
 
 namespace kiln::passes {
 namespace {
 
 // Which of a node's axes tell its rows apart, the one taken in blocks last.
 using RowAxes = std::vector<Dim>;
-// By position in the region.
-using Group = std::map<size_t, RowAxes>;
 
 // A product of two activations. One with weights would stream them all again
 // for every block of rows.
@@ -86,8 +85,8 @@ bool WorksByRow(const Node& node, const RowAxes& rows) {
 // The root and the nodes that work only for it, row by row.
 Group Gather(const Region& region, Dataflow& flow, size_t root) {
   constexpr size_t kMostMembers = 24;
-  Group group = {{root, RootAxes(region.nodes[root])}};
-  if (group[root].empty()) return {};
+  Group group = {{root, {RootAxes(region.nodes[root])}}};
+  if (group[root].rows.empty()) return {};
   std::set<size_t, std::greater<>> candidates;
   const auto consider_inputs = [&](size_t member) {
     for (const Value& input : Inputs(region.nodes[member])) {
@@ -102,7 +101,7 @@ Group Gather(const Region& region, Dataflow& flow, size_t root) {
     for (size_t reader : flow.readers[value]) {
       if (!group.contains(reader)) return std::nullopt;
       for (const Expr& load : NodeLoads(region.nodes[reader], value)) {
-        const std::optional<RowAxes> own = FollowRows(load, group[reader]);
+        const std::optional<RowAxes> own = FollowRows(load, group[reader].rows);
         if (!own || (rows && rows != own)) return std::nullopt;
         rows = own;
       }
@@ -115,7 +114,7 @@ Group Gather(const Region& region, Dataflow& flow, size_t root) {
     const Node& node = region.nodes[position];
     const std::optional<RowAxes> rows = shared_rows(node.output());
     if (!rows || !WorksByRow(node, *rows)) continue;
-    group[position] = *rows;
+    group[position] = {*rows};
     consider_inputs(position);
   }
   return group;
@@ -127,11 +126,12 @@ int64_t BlockRows(const Region& region, const Group& group,
   constexpr int64_t kProductTiles = 4;
   int64_t row_bytes = 1;
   int64_t tile_rows = 0;
-  for (const auto& [position, rows] : group) {
+  for (const auto& [position, member] : group) {
     const Node& node = region.nodes[position];
     row_bytes = std::max(
-        row_bytes, Typical(node.output().byte_size()) /
-                       std::max<int64_t>(Typical(Product(Extents(rows))), 1));
+        row_bytes,
+        Typical(node.output().byte_size()) /
+            std::max<int64_t>(Typical(Product(Extents(member.rows))), 1));
     if (MatchAttentionProduct(node)) {
       tile_rows = TileRows(target, target.tile_vectors);
     }
@@ -140,64 +140,38 @@ int64_t BlockRows(const Region& region, const Group& group,
   return std::clamp<int64_t>(target.l1_bytes / 2 / row_bytes, 1, kMostRows);
 }
 
-Node MakeTiled(const Region& region, const Group& group, const Target& target) {
-  const auto& [root_position, root_rows] = *group.rbegin();
-  const Node& root = region.nodes[root_position];
-  const int64_t block = BlockRows(region, group, target);
-  Tiled tiled;
-  Index starts;
-  Shape sizes;
-  for (Dim row : root_rows) {
-    const int64_t step = row == root_rows.back() ? block : 1;
-    const Dim extent = Extent(row);
-    if (extent.upper() <= step) {
-      starts.push_back(0);
-      sizes.push_back(extent);
-      continue;
+// The products of a Winograd convolution with the transforms around them, in
+// bands of the image, unless one band would take all of it.
+std::optional<Node> TileWinograd(const Region& region, Dataflow& flow,
+                                 size_t root) {
+  // Enough patches to make up for streaming the weights once more.
+  constexpr int64_t kPatchesPerBand = 24;
+  Group group;
+  Value patches;
+  for (size_t position = root; group.size() < 3;) {
+    const Node& node = region.nodes[position];
+    const Reduce* reduce = node.As<Reduce>();
+    const Index axes = Axes(node.output().shape());
+    if (reduce == nullptr || group.contains(position) || !IsAxis(axes[1]))
+      return std::nullopt;
+    group[position] = {ProperAxes({axes[0], axes[1]}),
+                       position == root ? reduce->tile : 1};
+    patches = node.output();
+    for (const Expr& load : Loads(reduce->body)) {
+      const auto producer = flow.producer.find(load.source());
+      if (producer != flow.producer.end() &&
+          region.nodes[producer->second].As<Reduce>() != nullptr) {
+        position = producer->second;
+      }
     }
-    const Dim count = CeilDiv(extent, step);
-    tiled.counts.push_back(count);
-    tiled.indices.push_back(Dim::RuntimeSymbol("tile", 0, count.upper() - 1));
-    starts.push_back(tiled.indices.back() * step);
-    sizes.push_back(Mod(extent, step) == Dim(0)
-                        ? Dim(step)
-                        : Clamp(extent - starts.back(), 1, step));
   }
-
-  // For each value inside: its tile, and where in the whole that starts.
-  absl::flat_hash_map<Value, std::pair<Value, Index>> tiles;
-  for (const auto& [position, rows] : group) {
-    Node member = region.nodes[position];
-    const Value whole = member.output();
-    Shape shape = whole.shape();
-    Index origin(shape.size(), 0);
-    for (size_t t = 0; t < rows.size(); ++t) {
-      shape[Position(rows[t])] = sizes[t];
-      origin[Position(rows[t])] = starts[t];
-    }
-    Index index = Axes(shape);
-    for (size_t k = 0; k < index.size(); ++k) index[k] = index[k] + origin[k];
-    ChangeOutput(member, shape, index);
-    RewriteExprs(member, [&](const Expr& expr) {
-      return Rewrite(expr, [&](const Expr& e) {
-        const auto tile =
-            e.op() == Op::kLoad ? tiles.find(e.source()) : tiles.end();
-        if (tile == tiles.end()) return e;
-        std::vector<Expr> local(e.operands().begin(), e.operands().end());
-        for (size_t k = 0; k < local.size(); ++k) {
-          local[k] = local[k] - Expr(tile->second.second[k]);
-        }
-        return tile->second.first(local);
-      });
-    });
-    tiles[whole] = {member.output(), origin};
-    tiled.origin = origin;
-    tiled.body.nodes.push_back(std::move(member));
-  }
-  tiled.body.results = {tiled.body.nodes.back().output()};
-  return {.primitive = std::move(tiled),
-          .outputs = root.outputs,
-          .origin = root.origin};
+  const int64_t height = Typical(patches.dim(1));
+  const int64_t width = Typical(patches.dim(2));
+  int64_t block = (kPatchesPerBand + width - 1) / width;
+  const int64_t bands = std::max<int64_t>(height / block, 1);
+  block = (height + bands - 1) / bands;
+  if (bands == 1 && patches.dim(0) == Dim(1)) return std::nullopt;
+  return MakeTiled(region, group, block);
 }
 
 void FuseRegion(Region& region, const Target& target) {
@@ -205,6 +179,14 @@ void FuseRegion(Region& region, const Target& target) {
   std::vector<bool> taken(region.nodes.size());
   for (size_t root = region.nodes.size(); root-- > 0;) {
     if (taken[root]) continue;
+    const Reduce* reduce = region.nodes[root].As<Reduce>();
+    if (reduce != nullptr &&
+        reduce->schedule == Reduce::Schedule::kWinogradOutput) {
+      if (std::optional<Node> tiled = TileWinograd(region, flow, root)) {
+        region.nodes[root] = *std::move(tiled);
+      }
+      continue;
+    }
     const Group group = Gather(region, flow, root);
     const bool reduces = std::ranges::any_of(group, [&](const auto& member) {
       const Node& node = region.nodes[member.first];
@@ -212,7 +194,8 @@ void FuseRegion(Region& region, const Target& target) {
     });
     if (!reduces) continue;
     for (const auto& member : group) taken[member.first] = true;
-    region.nodes[root] = MakeTiled(region, group, target);
+    region.nodes[root] =
+        MakeTiled(region, group, BlockRows(region, group, target));
   }
 }
 
