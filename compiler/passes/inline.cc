@@ -142,7 +142,11 @@ class Inliner {
         reader.As<Map>() != nullptr && !constness_.IsFixed(reader.output())) {
       return true;  // a lookup in a compact table, whoever else reads it
     }
-    if (IsNarrowerThanBytes(value) && constness_.IsFixed(value)) return false;
+    if (IsNarrowerThanBytes(value) && constness_.IsFixed(value)) {
+      // A product's weights stay apart from their decoding until it repacks
+      // them.
+      return reader.As<Map>() != nullptr && !IsFloat(reader.output().dtype());
+    }
     return !shared && (!aligned_only_ || ReadsAligned(reader, value));
   }
 

@@ -120,8 +120,8 @@ class Packer {
   Expr PackNibbles(const Expr& load) const {
     Index depth = UsedAxes(load, depth_);
     if (depth.empty() || depth.back() != depth_.back() ||
-        Mod(Extent(depth.back()), 2) != Dim(0) || !IsInteger(load.dtype())) {
-      return Pack(load);
+        Mod(Extent(depth.back()), 2) != Dim(0)) {
+      return Pack(Cast(ComputeType(load.dtype()), load));
     }
     const Dim step = depth.back();
     const Dim pair = Dim::Axis(pair_, FloorDiv(Extent(step), 2));

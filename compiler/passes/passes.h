@@ -13,6 +13,9 @@ namespace kiln::passes {
 // transpositions move downstream until they cancel.
 void ChooseLayouts(Graph& graph, const Target& target);
 
+// Multiplies the integers where both operands are dequantised bytes.
+void UseIntegerProducts(Graph& graph, const Target& target);
+
 // Computes a Map inside the nodes that read it. The first form leaves alone a
 // computation that is read in another order, which an epilogue may yet take.
 void InlineAlignedMaps(Graph& graph, const Target& target);

@@ -20,6 +20,7 @@ struct Pass {
 
 constexpr Pass kPipeline[] = {
     {"layout", passes::ChooseLayouts},
+    {"integer-products", passes::UseIntegerProducts},
     {"inline-aligned", passes::InlineAlignedMaps},
     {"epilogues", passes::FuseEpilogues},
     {"inline", passes::InlineMaps},

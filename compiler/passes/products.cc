@@ -56,15 +56,17 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
   return best * lanes;
 }
 
-// Whether an i32 expression is a byte, or the difference of two.
+// Whether an i32 expression is an i16, a byte, or the difference of two bytes.
 bool FitsI16(const Expr& expr, bool whole = true) {
   if (const std::optional<Scalar> constant = expr.AsConstant()) {
     return constant->ToInt() >= -255 && constant->ToInt() <= 255;
   }
   switch (expr.op()) {
     case Op::kCast:
-      return ByteSize(expr.operand(0).dtype()) == 1 &&
-             IsInteger(expr.operand(0).dtype());
+      return expr.operand(0).dtype() == DType::kI16
+                 ? whole
+                 : ByteSize(expr.operand(0).dtype()) == 1 &&
+                       IsInteger(expr.operand(0).dtype());
     case Op::kAdd:
     case Op::kSub:
       return whole && FitsI16(expr.operand(0), false) &&
