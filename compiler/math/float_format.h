@@ -1,0 +1,59 @@
+#ifndef KILN_COMPILER_MATH_FLOAT_FORMAT_H_
+#define KILN_COMPILER_MATH_FLOAT_FORMAT_H_
+
+#include <cmath>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "compiler/graph/expr.h"
+
+namespace kiln::math {
+
+// The type of an f32 or f64 expression, for code that serves both.
+class FloatFormat {
+ public:
+  explicit FloatFormat(const Expr& like) : type_(like.dtype()) {}
+
+  template <typename T>
+  T Pick(T f32, T f64) const {
+    return type_ == DType::kF32 ? f32 : f64;
+  }
+  int mantissa_bits() const { return Info(type_).mantissa_bits; }
+  int bias() const { return Info(type_).bias; }
+  int bits() const { return Info(type_).bits; }
+  DType bits_type() const { return Pick(DType::kU32, DType::kU64); }
+  uint64_t sign_bit() const { return uint64_t{1} << (bits() - 1); }
+
+  Expr operator()(double value) const { return Expr::Float(type_, value); }
+  Expr Bits(const Expr& x) const { return Bitcast(bits_type(), x); }
+  Expr Bits(double value) const { return Bits((*this)(value)); }
+  Expr FromBits(const Expr& bits) const { return Bitcast(type_, bits); }
+
+  // Adding this rounds a small number to an integer, which is then also in the
+  // low bits of the sum.
+  double rounder() const { return std::ldexp(1.5, mantissa_bits()); }
+
+  // Of a `magnitude` whose own sign bit is clear.
+  Expr WithSignOf(const Expr& x, const Expr& magnitude) const {
+    return FromBits(Bits(magnitude) | (Bits(x) & sign_bit()));
+  }
+
+  // By Horner's rule, with this type's coefficients, lowest power first.
+  Expr Polynomial(const Expr& x, absl::Span<const double> f32,
+                  absl::Span<const double> f64) const {
+    absl::Span<const double> coefficients = Pick(f32, f64);
+    Expr sum = (*this)(coefficients.back());
+    for (coefficients.remove_suffix(1); !coefficients.empty();
+         coefficients.remove_suffix(1)) {
+      sum = MulAdd(sum, x, (*this)(coefficients.back()));
+    }
+    return sum;
+  }
+
+ private:
+  DType type_;
+};
+
+}  // namespace kiln::math
+
+#endif  // KILN_COMPILER_MATH_FLOAT_FORMAT_H_
