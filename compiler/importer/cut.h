@@ -1,0 +1,23 @@
+#ifndef KILN_COMPILER_IMPORTER_CUT_H_
+#define KILN_COMPILER_IMPORTER_CUT_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "compiler/importer/model.h"
+
+namespace kiln::importer {
+
+// Makes the named values the graph's outputs.
+absl::Status CutAtOutputs(OnnxGraph& graph,
+                          const std::vector<std::string>& names);
+// Makes the named value an input, whatever defined it before.
+void CutAtInput(OnnxGraph& graph, const Declaration& input);
+
+// The type of an input that takes the place of this output.
+DeclaredType DeclaredTypeOf(const Port& port);
+
+}  // namespace kiln::importer
+
+#endif  // KILN_COMPILER_IMPORTER_CUT_H_

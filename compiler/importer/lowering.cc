@@ -1,0 +1,351 @@
+#include "compiler/importer/lowering.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "compiler/importer/arrange.h"
+#include "compiler/importer/node_check.h"
+#include "compiler/importer/node_view.h"
+#include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/packing.h"
+#include "compiler/importer/regions.h"
+#include "compiler/importer/schemas.h"
+#include "compiler/importer/sizes.h"
+#include "compiler/importer/survey.h"
+#include "compiler/importer/user_operator.h"
+
+namespace kiln::importer {
+namespace {
+
+// Each doubles what follows it.
+constexpr int kMaxForks = 5;
+// Marks an error that names its node already.
+constexpr std::string_view kLocated = "kiln/located";
+
+struct Binding {
+  Item item;
+  bool is_initializer = false;
+};
+
+// The names of one graph, or of the part of it that follows a fork.
+struct Scope {
+  const OnnxGraph& graph;
+  const Scope* outer = nullptr;
+  const Attributes* function_attributes = nullptr;
+  // The user never saw the nodes of ONNX's own function bodies.
+  bool hidden = false;
+  int depth = 0;
+  int forks = 0;
+  absl::flat_hash_map<std::string, Binding> bindings = {};
+};
+
+Scope Inside(const Scope& outer, const OnnxGraph& graph) {
+  return {graph,        &outer,          outer.function_attributes,
+          outer.hidden, outer.depth + 1, outer.forks};
+}
+
+const Binding& Find(const Scope& scope, const std::string& name) {
+  static const Binding& omitted = *new Binding;
+  for (const Scope* at = &scope; at != nullptr; at = at->outer) {
+    const auto found = at->bindings.find(name);
+    if (found != at->bindings.end() && !name.empty()) return found->second;
+  }
+  return omitted;
+}
+
+Attributes ResolveAttributes(const Scope& scope, const OnnxNode& node) {
+  Attributes attributes;
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      attributes[attribute.name] = &attribute;
+    } else if (const Attributes* given = scope.function_attributes) {
+      const auto found = given->find(attribute.reference);
+      if (found != given->end()) attributes[attribute.name] = found->second;
+    }
+  }
+  return attributes;
+}
+
+// Points out the initializers that a message speaks of, or else all the inputs.
+std::string InputNotes(const Scope& scope, const OnnxNode& node,
+                       std::string_view message) {
+  std::string notes;
+  std::vector<std::string> inputs;
+  bool mentioned = false;
+  for (const std::string& name : node.inputs) {
+    const auto& [item, is_initializer] = Find(scope, name);
+    if (!item.exists()) continue;
+    const std::string type = item.TypeString();
+    inputs.push_back(absl::StrCat(Quote(name), " ", type));
+    if (!absl::StrContains(message, type)) continue;
+    mentioned = true;
+    if (is_initializer) {
+      absl::StrAppend(&notes, "\n  note: ", type, " is ", Quote(name),
+                      ", an initializer");
+    }
+  }
+  if (mentioned || inputs.empty()) return notes;
+  return absl::StrCat("\n  note: it reads ", absl::StrJoin(inputs, ", "));
+}
+
+absl::Status Locate(const Scope& scope, const OnnxNode& node,
+                    const absl::Status& status) {
+  if (scope.hidden) return status;
+  const std::string where = OriginOf(node).ToString();
+  const std::string_view message = status.message();
+  absl::Status located(
+      status.code(), status.GetPayload(kLocated)
+                         ? absl::StrCat(message, "\n  note: inside ", where)
+                         : absl::StrCat(where, ": ", message,
+                                        InputNotes(scope, node, message)));
+  located.SetPayload(kLocated, absl::Cord());
+  return located;
+}
+
+DeclaredType TypeOf(const Item& item) {
+  if (!item.is_tensor()) return {};
+  ShapeSpec shape;
+  for (const Dim dim : item.tensor().shape()) {
+    shape.emplace_back("");
+    if (dim.is_constant()) shape.back() = dim.constant();
+  }
+  return {.dtype = item.dtype, .shape = shape};
+}
+
+bool HasDeclaredRanks(const OnnxGraph& graph, const Items& results) {
+  for (size_t k = 0; k < results.size(); ++k) {
+    const std::optional<ShapeSpec>& shape = graph.outputs[k].type.shape;
+    if (shape && results[k].is_tensor() &&
+        results[k].tensor().rank() != std::ssize(*shape)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+class Lowerer {
+ public:
+  Lowerer(GraphBuilder& b, const OnnxModel& model,
+          absl::Span<const UserOperator> user_operators)
+      : b_(b), model_(model), user_operators_(user_operators) {}
+
+  // Inputs past the arguments are omitted, or take their initializers.
+  absl::StatusOr<Items> RunGraph(Scope scope,
+                                 absl::Span<const Declaration> inputs,
+                                 const Items& arguments) {
+    if (scope.depth > 2 * kMaxNesting) return Invalid("it nests too deeply");
+    if (arguments.size() > inputs.size()) {
+      return Invalid("its body takes ", inputs.size(), " inputs, but is given ",
+                     arguments.size());
+    }
+    for (const auto& [name, tensor] : scope.graph.initializers) {
+      KILN_ASSIGN_OR_RETURN(const Value value, Unpack(b_, tensor));
+      scope.bindings[name] = {Item::OfTensor(value), true};
+    }
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      Binding& binding = scope.bindings[inputs[k].name];
+      if (k < arguments.size()) binding = {arguments[k]};
+    }
+    const absl::Cleanup restore = [this, origin = b_.origin()] {
+      b_.set_origin(origin);
+    };
+    return RunNodes(scope, 0, {});
+  }
+
+ private:
+  // From the node at `first`, which has made these decisions, to the results.
+  absl::StatusOr<Items> RunNodes(Scope& scope, size_t first,
+                                 std::vector<bool> decisions) {
+    for (size_t k = first; k < scope.graph.nodes.size(); ++k) {
+      const OnnxNode& node = scope.graph.nodes[k];
+      Expr undecided;
+      const absl::Status status =
+          RunNode(scope, node, decisions, undecided);
+      if (undecided) return Fork(scope, k, decisions, undecided);
+      if (!status.ok()) return Locate(scope, node, status);
+      decisions.clear();
+    }
+    Items results;
+    for (const Declaration& output : scope.graph.outputs) {
+      results.push_back(Find(scope, output.name).item);
+    }
+    return results;
+  }
+
+  // Writes the rest of the graph for each value of the condition.
+  absl::StatusOr<Items> Fork(const Scope& scope, size_t at,
+                             const std::vector<bool>& decisions,
+                             const Expr& condition) {
+    const std::shared_ptr<const Origin> origin = b_.origin();
+    std::array<bool, 2> as_declared = {true, true};
+    const auto rest = [&](bool answer) {
+      Scope inner = Inside(scope, scope.graph);
+      inner.depth = scope.depth;
+      ++inner.forks;
+      std::vector<bool> made = decisions;
+      made.push_back(answer);
+      absl::StatusOr<Items> results = RunNodes(inner, at, made);
+      as_declared[answer] =
+          results.ok() && HasDeclaredRanks(scope.graph, *results);
+      b_.set_origin(origin);
+      return results;
+    };
+    if (scope.forks < kMaxForks) {
+      KILN_ASSIGN_OR_RETURN(
+          std::optional<Items> results,
+          Branch(
+              b_, condition, [&] { return rest(true); },
+              [&] { return rest(false); }));
+      if (results) return *std::move(results);
+    }
+    const bool answer = as_declared[1] || !as_declared[0];
+    KILN_RETURN_IF_ERROR(b_.Require(
+        answer ? condition : Not(condition),
+        "these inputs give its result another rank than it was compiled for"));
+    return rest(answer);
+  }
+
+  absl::Status RunNode(Scope& scope, const OnnxNode& node,
+                       const std::vector<bool>& decisions, Expr& undecided) {
+    if (!scope.hidden) b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
+    const auto run_subgraph = [&](const OnnxGraph& graph,
+                                  const Items& arguments) {
+      return RunGraph(Inside(scope, graph), graph.inputs, arguments);
+    };
+    Items inputs;
+    for (const std::string& name : node.inputs) {
+      inputs.push_back(Find(scope, name).item);
+    }
+    for (bool first_attempt = true;; first_attempt = false) {
+      NodeView view(node, ResolveAttributes(scope, node), inputs, decisions,
+                    run_subgraph);
+      const absl::Status status = Lower(scope, view);
+      undecided = view.undecided();
+      KILN_RETURN_IF_ERROR(status);
+      if (!first_attempt || !SimplifyShapes(view.equals(), inputs)) {
+        return BindOutputs(scope, view);
+      }
+    }
+  }
+
+  // Whether any input changed.
+  bool SimplifyShapes(absl::Span<const std::pair<Dim, Dim>> equals,
+                      Items& inputs) {
+    bool changed = false;
+    for (Item& item : inputs) {
+      if (equals.empty() || !item.is_tensor()) continue;
+      const Value value = item.tensor();
+      Shape shape = value.shape();
+      for (const auto& [dim, simpler] : equals) {
+        std::ranges::replace(shape, dim, simpler);
+      }
+      if (shape == value.shape()) continue;
+      item = Item::OfTensor(b_.Map(value.dtype(), shape,
+                                   [&](const Index& i) { return value(i); }));
+      changed = true;
+    }
+    return changed;
+  }
+
+  absl::Status BindOutputs(Scope& scope, const NodeView& view) {
+    for (size_t k = 0; k < view.outputs().size(); ++k) {
+      const std::string& name = view.onnx().outputs[k];
+      const Item& item = view.outputs()[k];
+      if (name.empty()) continue;
+      if (!item.exists() && !scope.hidden) {
+        return Invalid("it cannot give output ", k, ", ", Quote(name));
+      }
+      if (item.is_tensor() && (item.tensor().rank() > kMaxRank ||
+                               AsConstants(item.tensor().shape()))) {
+        KILN_RETURN_IF_ERROR(ValidShape(b_, item.tensor().shape()).status());
+      }
+      scope.bindings[name] = {item};
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Lower(const Scope& scope, NodeView& view) {
+    const OnnxNode& node = view.onnx();
+    OpContext op(b_, view);
+    if (const UserOperator* user = FindUserOperator(user_operators_, node)) {
+      return LowerUserOperator(op, *user, scope.graph);
+    }
+    const OnnxFunction* function = FindFunction(model_, node);
+    if (function != nullptr && !scope.hidden) {
+      return Call(scope, view, *function, /*hidden=*/false);
+    }
+    const Operator* row = FindOperator(node.domain, node.op_type);
+    KILN_RETURN_IF_ERROR(
+        CheckNode(view, row != nullptr && row->takes_containers));
+    if (row != nullptr) return row->lower(op);
+
+    const Schema* schema = FindSchema(node);
+    if (schema == nullptr || !schema->has_body) {
+      return absl::UnimplementedError(absl::StrCat(
+          "it needs the unsupported operator ", QualifiedName(node)));
+    }
+    std::vector<DeclaredType> types;
+    for (const Item& item : view.inputs()) types.push_back(TypeOf(item));
+    KILN_ASSIGN_OR_RETURN(OnnxFunction body, BuildBody(view, types));
+    return Call(scope, view, body, /*hidden=*/true);
+  }
+
+  static absl::StatusOr<OnnxFunction> BuildBody(
+      const NodeView& view, absl::Span<const DeclaredType> types) {
+    // Inside a function, an input that has a name may still be omitted.
+    OnnxNode node = view.onnx();
+    for (int k = 0; k < std::ssize(node.inputs); ++k) {
+      if (!view.input(k).exists()) node.inputs[k].clear();
+    }
+    KILN_ASSIGN_OR_RETURN(OnnxFunction function,
+                          BuildFunctionBody(node, view.attributes(), types));
+    // A body need not define the outputs that the node does not ask for.
+    std::vector<Declaration>& outputs = function.body.outputs;
+    outputs.resize(std::min(outputs.size(), node.outputs.size()));
+    for (size_t k = 1; k < outputs.size(); ++k) {
+      if (node.outputs[k].empty()) outputs[k] = outputs[0];
+    }
+    KILN_RETURN_IF_ERROR(Arrange(function.body).status());
+    return function;
+  }
+
+  absl::Status Call(const Scope& caller, NodeView& view,
+                    const OnnxFunction& function, bool hidden) {
+    Attributes attributes = view.attributes();
+    for (const Attribute& fallback : function.defaults) {
+      attributes.emplace(fallback.name, &fallback);
+    }
+    KILN_ASSIGN_OR_RETURN(const Items results,
+                          RunGraph({function.body, nullptr, &attributes, hidden,
+                                    caller.depth + 1, caller.forks},
+                                   function.body.inputs, view.inputs()));
+    return view.SetOutputs(results);
+  }
+
+  GraphBuilder& b_;
+  const OnnxModel& model_;
+  absl::Span<const UserOperator> user_operators_;
+};
+
+}  // namespace
+
+absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model,
+                                 absl::Span<const UserOperator> user_operators,
+                                 const Items& arguments) {
+  return Lowerer(b, model, user_operators)
+      .RunGraph({model.graph}, RequiredInputs(model.graph), arguments);
+}
+
+}  // namespace kiln::importer

@@ -1,0 +1,15 @@
+#ifndef KILN_COMPILER_IMPORTER_NODE_CHECK_H_
+#define KILN_COMPILER_IMPORTER_NODE_CHECK_H_
+
+#include "absl/status/status.h"
+#include "compiler/importer/node_view.h"
+
+namespace kiln::importer {
+
+// Checks a node's inputs, outputs and attributes against its schema, if ONNX
+// has one. Only tensors are taken unless `takes_containers`.
+absl::Status CheckNode(const NodeView& node, bool takes_containers);
+
+}  // namespace kiln::importer
+
+#endif  // KILN_COMPILER_IMPORTER_NODE_CHECK_H_
