@@ -56,7 +56,7 @@ bool IsTruncated(std::istream& file, int64_t size) {
       if (number > static_cast<uint64_t>(size - input.CurrentPosition())) {
         return true;
       }
-      input.Skip(static_cast<int>(number));
+      if (!input.Skip(static_cast<int>(number))) return true;
     }
     tag = input.ReadTag();
     if (tag == 0) return input.CurrentPosition() == size;

@@ -139,7 +139,7 @@ absl::StatusOr<std::optional<std::vector<Dim>>> OpContext::DimsFrom(
   return Dims(this->input(input));
 }
 
-absl::StatusOr<int> OpContext::Axis(int64_t axis, int rank) const {
+absl::StatusOr<int> OpContext::Axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
     return Invalid("axis ", axis, " is out of range for rank ", rank);
   }

@@ -1,0 +1,262 @@
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "compiler/importer/node_view.h"
+#include "compiler/importer/ops/axes.h"
+#include "compiler/importer/ops/operands.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/regions.h"
+#include "compiler/importer/sizes.h"
+
+namespace kiln::importer {
+namespace {
+
+using Values = GraphBuilder::Values;
+
+const OnnxGraph& Subgraph(const OpContext& op, std::string_view name) {
+  return *op.node().attribute(name)->graph;
+}
+
+absl::StatusOr<Expr> TruthOf(OpContext& op, const Item& item) {
+  if (!item.is_tensor() || item.dtype != DType::kBool) {
+    return Invalid("the condition must be a bool, not ", item.TypeString());
+  }
+  return OnlyElement(op, item.tensor(), "the condition");
+}
+
+absl::Status If(OpContext& op) {
+  NodeView& node = op.node();
+  KILN_ASSIGN_OR_RETURN(const Expr condition, TruthOf(op, node.input(0)));
+  const auto run = [&](bool truth) {
+    return node.Run(Subgraph(op, truth ? "then_branch" : "else_branch"), {});
+  };
+  if (!node.has_decisions()) {
+    KILN_ASSIGN_OR_RETURN(const std::optional<Items> results,
+                          Branch(op.b, condition, [&] { return run(true); },
+                                 [&] { return run(false); }));
+    if (results) return node.SetOutputs(*results);
+  }
+  // The branches' ranks differ.
+  KILN_ASSIGN_OR_RETURN(const bool truth, node.Decide(condition));
+  KILN_ASSIGN_OR_RETURN(const Items results, run(truth));
+  return node.SetOutputs(results);
+}
+
+// A scalar for a loop's body, which may declare it as a vector of one.
+Item LoopArgument(OpContext& op, int position, const Expr& value) {
+  const std::vector<Declaration>& inputs = Subgraph(op, "body").inputs;
+  const bool is_vector = position < std::ssize(inputs) &&
+                         inputs[position].type.shape.value_or(ShapeSpec()).size() == 1;
+  return Item::OfTensor(op.b.Fill(is_vector ? Shape{1} : Shape{}, value));
+}
+
+// One iteration: the condition as a scalar, then the body's other results.
+absl::StatusOr<Items> RunLoopBody(OpContext& op, Dim iteration, Items carried) {
+  carried.insert(carried.begin(), {LoopArgument(op, 0, iteration),
+                                   LoopArgument(op, 1, Expr::Bool(true))});
+  KILN_ASSIGN_OR_RETURN(Items results,
+                        op.node().Run(Subgraph(op, "body"), carried));
+  if (results.empty()) return Invalid("its body must give a condition");
+  KILN_ASSIGN_OR_RETURN(const Expr again, TruthOf(op, results[0]));
+  results[0] = Item::OfTensor(op.b.Fill({}, again));
+  return results;
+}
+
+absl::StatusOr<std::optional<Dim>> TripCount(OpContext& op) {
+  if (!op.has_input(0)) return std::nullopt;
+  if (!op.input(0)) return Invalid("the trip count must be a tensor");
+  KILN_ASSIGN_OR_RETURN(const Expr given,
+                        OnlyElement(op, op.input(0), "the trip count"));
+  KILN_ASSIGN_OR_RETURN(const Dim count, IntegerOf(op.b, given));
+  // How exporters write a while loop.
+  if (count.lower() > kMaxElements && op.has_input(1)) return std::nullopt;
+  return Max(count, 0);
+}
+
+// A loop that the body cannot end has a known number of iterations, which gives
+// its scan outputs known shapes. Gives nothing if the body can end it.
+absl::StatusOr<std::optional<Items>> CountedLoop(OpContext& op, Dim trip_count,
+                                                 const Items& initial) {
+  bool may_end = false;
+  absl::StatusOr<Items> results = Repeat(
+      op.b, trip_count, /*conditional=*/false, initial,
+      [&](Dim iteration, const Items& carried) -> absl::StatusOr<Items> {
+        KILN_ASSIGN_OR_RETURN(
+            const Items next,
+            RunLoopBody(op, iteration, carried));
+        may_end =
+            op.has_input(1) && next[0].tensor()(Index{}) != Expr::Bool(true);
+        if (may_end) return absl::AbortedError("not a counted loop");
+        return Items(next.begin() + 1, next.end());
+      });
+  if (may_end) return std::nullopt;
+  return results;
+}
+
+absl::Status Loop(OpContext& op) {
+  NodeView& node = op.node();
+  KILN_ASSIGN_OR_RETURN(const std::optional<Dim> trip_count, TripCount(op));
+  Expr enter = Expr::Bool(true);
+  if (op.has_input(1)) {
+    KILN_ASSIGN_OR_RETURN(enter, TruthOf(op, node.input(1)));
+  }
+  Items initial;
+  for (int k = 2; k < op.input_count(); ++k) initial.push_back(node.input(k));
+  if (trip_count && enter == Expr::Bool(true)) {
+    KILN_ASSIGN_OR_RETURN(const std::optional<Items> results,
+                          CountedLoop(op, *trip_count, initial));
+    if (results) return node.SetOutputs(*results);
+  }
+  initial.insert(initial.begin(), Item::OfTensor(op.b.Fill({}, enter)));
+  KILN_ASSIGN_OR_RETURN(
+      const Items results,
+      Repeat(op.b, trip_count, /*conditional=*/true, initial,
+             [&](Dim iteration, const Items& carried) {
+               return RunLoopBody(op, iteration,
+                                  Items(carried.begin() + 1, carried.end()));
+             }));
+  return node.SetOutputs(Items(results.begin() + 1, results.end()));
+}
+
+int64_t IntAt(const OpContext& op, std::string_view attribute, size_t k) {
+  const std::vector<int64_t> list = op.Ints(attribute);
+  return k < list.size() ? list[k] : 0;
+}
+
+// Runs the body over the first `length` positions of the inputs' first axes.
+// Gives the last states, then the scan outputs stacked along their first axes.
+absl::StatusOr<Values> ScanFirstAxes(OpContext& op, const Values& states,
+                                     const Values& inputs, Dim length,
+                                     std::string_view directions) {
+  Items initial;
+  for (const Value& state : states) initial.push_back(Item::OfTensor(state));
+  KILN_ASSIGN_OR_RETURN(
+      const Items results,
+      Repeat(op.b, length, /*conditional=*/false, initial,
+             [&](Dim step, Items arguments) {
+               for (size_t k = 0; k < inputs.size(); ++k) {
+                 const bool backwards = IntAt(op, directions, k) != 0;
+                 arguments.push_back(Item::OfTensor(TakeAt(
+                     op.b, inputs[k], 0, backwards ? length - 1 - step : step)));
+               }
+               return op.node().Run(Subgraph(op, "body"), arguments);
+             }));
+  Values values;
+  for (const Item& result : results) {
+    if (!result.is_tensor()) return Invalid("its states must be tensors");
+    values.push_back(result.tensor());
+  }
+  return values;
+}
+
+// The scan of one element of a batch, with its scan outputs padded with zeros.
+absl::StatusOr<Items> ScanBatchElement(OpContext& op, Values states,
+                                       Values inputs, Dim element) {
+  const Dim longest = inputs[0].dim(1);
+  Dim length = longest;
+  if (op.has_input(0)) {
+    const Expr given = op.input(0)(element);
+    KILN_RETURN_IF_ERROR(op.b.Require(InRange(given, longest + 1),
+                                      "a sequence length is out of range"));
+    length = op.b.ToDim(given, 0, longest.upper());
+  }
+  for (Value& state : states) state = TakeAt(op.b, state, 0, element);
+  for (Value& input : inputs) input = TakeAt(op.b, input, 0, element);
+  KILN_ASSIGN_OR_RETURN(const Values results,
+                        ScanFirstAxes(op, states, inputs, length, "directions"));
+  Items items;
+  for (Value result : results) {
+    if (items.size() >= states.size() && result.dim(0) != longest) {
+      const Expr zero = Zero(op.b, result.dtype());
+      result = op.b.Map(
+          result.dtype(), Replaced(result.shape(), 0, longest),
+          [&](const Index& i) { return Guard(Lt(i[0], length), result(i), zero); });
+    }
+    items.push_back(Item::OfTensor(result));
+  }
+  return items;
+}
+
+// In opset 8 every operand has a batch axis first, and time comes second.
+absl::Status ScanBatches(OpContext& op, const Values& states,
+                         const Values& inputs) {
+  for (const Value& input : inputs) {
+    KILN_RETURN_IF_ERROR(RequireMinimumRank(input, 2));
+    for (const int axis : {0, 1}) {
+      KILN_RETURN_IF_ERROR(op.RequireEqual(input.dim(axis), inputs[0].dim(axis),
+                                           "the scan inputs' sizes"));
+    }
+  }
+  const Dim batch = inputs[0].dim(0);
+  for (const Value& state : states) {
+    KILN_RETURN_IF_ERROR(RequireMinimumRank(state, 1));
+    KILN_RETURN_IF_ERROR(op.RequireEqual(state.dim(0), batch, "the batch size"));
+  }
+  if (op.has_input(0)) {
+    KILN_RETURN_IF_ERROR(RequireShape(op, op.input(0), {batch}, "sequence_lens"));
+  }
+  KILN_ASSIGN_OR_RETURN(
+      const Items results,
+      Repeat(op.b, batch, /*conditional=*/false, {},
+             [&](Dim element, const Items&) {
+               return ScanBatchElement(op, states, inputs, element);
+             }));
+  return op.node().SetOutputs(results);
+}
+
+absl::Status Scan(OpContext& op) {
+  const bool batched = op.opset() < 9;
+  const Values operands = op.inputs();
+  const auto first = operands.begin() + (batched ? 1 : 0);
+  const int64_t count = op.Int("num_scan_inputs", 0);
+  if (count < 1 || count > operands.end() - first) {
+    return Invalid("num_scan_inputs cannot be ", count);
+  }
+  const Values states(first, operands.end() - count);
+  Values inputs(operands.end() - count, operands.end());
+  if (batched) return ScanBatches(op, states, inputs);
+
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    KILN_ASSIGN_OR_RETURN(
+        const int axis, op.Axis(IntAt(op, "scan_input_axes", k), inputs[k].rank()));
+    inputs[k] = MoveAxis(op.b, inputs[k], axis, 0);
+    KILN_RETURN_IF_ERROR(op.RequireEqual(inputs[k].dim(0), inputs[0].dim(0),
+                                         "the scan inputs' lengths"));
+  }
+  KILN_ASSIGN_OR_RETURN(Values results,
+                        ScanFirstAxes(op, states, inputs, inputs[0].dim(0),
+                                      "scan_input_directions"));
+  for (size_t k = 0; k + states.size() < results.size(); ++k) {
+    Value& stack = results[states.size() + k];
+    if (IntAt(op, "scan_output_directions", k) != 0) {
+      stack = op.b.Map(stack.dtype(), stack.shape(), [&](const Index& i) {
+        return stack(Replaced(i, 0, stack.dim(0) - 1 - i[0]));
+      });
+    }
+    KILN_ASSIGN_OR_RETURN(const int axis,
+                          op.Axis(IntAt(op, "scan_output_axes", k), stack.rank()));
+    stack = MoveAxis(op.b, stack, 0, axis);
+  }
+  for (int k = 0; k < std::ssize(results); ++k) {
+    KILN_RETURN_IF_ERROR(op.SetOutput(k, results[k]));
+  }
+  return absl::OkStatus();
+}
+
+constexpr Operator kOperators[] = {
+    {"If", If,
+     "where the branches' ranks differ, those of its graph's outputs must not"},
+    {.name = "Loop",
+     .lower = Loop,
+     .limits = "a carried value keeps its rank",
+     .takes_containers = true},
+    {"Scan", Scan},
+};
+
+}  // namespace
+
+absl::Span<const Operator> ControlFlowOperators() { return kOperators; }
+
+}  // namespace kiln::importer
