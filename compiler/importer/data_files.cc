@@ -238,7 +238,7 @@ absl::StatusOr<Tensors> ReadPortFile(const std::string& path,
 }
 
 absl::StatusOr<std::string> SerializePort(const Port& port,
-                           absl::Span<const Tensor> tensors) {
+                                          absl::Span<const Tensor> tensors) {
   OptionalProto file;
   const google::protobuf::Message* message = &file;
   if (!port.optional || tensors[0].Get(0).ToInt() != 0) {

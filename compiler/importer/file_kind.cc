@@ -38,8 +38,12 @@ constexpr Magic kMagics[] = {
     {257, "ustar  ",
      "this is a tar archive, not an ONNX model; unpack it with `tar xf` first"},
     {0, "\x80\x02\x8a\x0a", kPyTorch},
-    {0, "\x80\x02", "this is a Python pickle, not an ONNX model; load it in Python and export it to ONNX"},
-    {0, "\x80\x04\x95", "this is a Python pickle, not an ONNX model; load it in Python and export it to ONNX"},
+    {0, "\x80\x02",
+     "this is a Python pickle, not an ONNX model; load it in Python and export "
+     "it to ONNX"},
+    {0, "\x80\x04\x95",
+     "this is a Python pickle, not an ONNX model; load it in Python and export "
+     "it to ONNX"},
     {4, "TFL3",
      "this is a TFLite model, not an ONNX model; convert it with `python -m "
      "tf2onnx.convert --tflite`"},
@@ -72,7 +76,8 @@ std::optional<std::string_view> DescribeForeignFile(std::string_view head) {
   }
   const std::string_view text =
       absl::StripLeadingAsciiWhitespace(SkipByteOrderMark(head));
-  for (std::string_view tag : {"<!doctype", "<html", "<head", "<?xml", "<!--"}) {
+  for (std::string_view tag :
+       {"<!doctype", "<html", "<head", "<?xml", "<!--"}) {
     if (absl::StartsWithIgnoreCase(text, tag)) {
       return "this is an HTML or XML page, not an ONNX model; download the "
              "file itself (its \"raw\" or \"resolve\" link), not the page "

@@ -87,7 +87,8 @@ absl::StatusOr<Ranges> SettleInputShapes(std::vector<Declaration>& inputs,
   std::vector<std::string> names;
   for (Declaration& input : inputs) {
     if (!options.input_shapes.contains(input.name)) {
-      TakeExample(options, static_cast<int>(names.size()), example_sizes, input);
+      TakeExample(options, static_cast<int>(names.size()), example_sizes,
+                  input);
     }
     names.push_back(input.name);
   }

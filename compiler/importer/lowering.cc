@@ -105,11 +105,11 @@ absl::Status Locate(const Scope& scope, const OnnxNode& node,
   if (scope.hidden) return status;
   const std::string where = OriginOf(node).ToString();
   const std::string_view message = status.message();
-  absl::Status located(
-      status.code(), status.GetPayload(kLocated)
-                         ? absl::StrCat(message, "\n  note: inside ", where)
-                         : absl::StrCat(where, ": ", message,
-                                        InputNotes(scope, node, message)));
+  absl::Status located(status.code(),
+                       status.GetPayload(kLocated)
+                           ? absl::StrCat(message, "\n  note: inside ", where)
+                           : absl::StrCat(where, ": ", message,
+                                          InputNotes(scope, node, message)));
   located.SetPayload(kLocated, absl::Cord());
   return located;
 }
@@ -171,8 +171,7 @@ class Lowerer {
     for (size_t k = first; k < scope.graph.nodes.size(); ++k) {
       const OnnxNode& node = scope.graph.nodes[k];
       Expr undecided;
-      const absl::Status status =
-          RunNode(scope, node, decisions, undecided);
+      const absl::Status status = RunNode(scope, node, decisions, undecided);
       if (undecided) return Fork(scope, k, decisions, undecided);
       if (!status.ok()) return Locate(scope, node, status);
       decisions.clear();
@@ -203,11 +202,10 @@ class Lowerer {
       return results;
     };
     if (scope.forks < kMaxForks) {
-      KILN_ASSIGN_OR_RETURN(
-          std::optional<Items> results,
-          Branch(
-              b_, condition, [&] { return rest(true); },
-              [&] { return rest(false); }));
+      KILN_ASSIGN_OR_RETURN(std::optional<Items> results,
+                            Branch(
+                                b_, condition, [&] { return rest(true); },
+                                [&] { return rest(false); }));
       if (results) return *std::move(results);
     }
     const bool answer = as_declared[1] || !as_declared[0];

@@ -23,7 +23,7 @@ class AttributeProto;
 namespace kiln::importer {
 
 inline constexpr int kMaxRank = 32;
-inline constexpr int kMaxNesting = 64;  // of subgraphs and functions
+inline constexpr int kMaxNesting = 64;           // of subgraphs and functions
 inline constexpr int64_t kMaxNodes = 2'000'000;  // with functions inlined
 inline constexpr int64_t kMaxElements = int64_t{1} << 48;
 

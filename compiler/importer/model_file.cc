@@ -76,7 +76,8 @@ absl::Status ParseBinary(std::istream& file, int64_t size,
     io::IstreamInputStream stream(&file, 1 << 20);
     io::CodedInputStream input(&stream);
     input.SetRecursionLimit(kMaxMessageDepth);
-    parsed = model.ParseFromCodedStream(&input) && input.ConsumedEntireMessage();
+    parsed =
+        model.ParseFromCodedStream(&input) && input.ConsumedEntireMessage();
   }
   if (parsed && model.has_graph()) return absl::OkStatus();
   file.clear();
@@ -97,8 +98,8 @@ class FirstError : public io::ErrorCollector {
  public:
   void RecordError(int line, int column, absl::string_view message) override {
     if (!text_.empty()) return;
-    text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ",
-                         message);
+    text_ =
+        absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
   }
   const std::string& text() const { return text_; }
 
@@ -175,7 +176,8 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
     return Invalid("this is a folder; give the .onnx file inside it");
   }
   const auto size = static_cast<int64_t>(fs::file_size(path, error));
-  if (error) return Invalid("this is not a regular file; save the model to one");
+  if (error)
+    return Invalid("this is not a regular file; save the model to one");
   std::ifstream file(path, std::ios::binary);
   if (!file) {
     return absl::UnavailableError(absl::StrCat(

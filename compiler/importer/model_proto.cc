@@ -173,7 +173,8 @@ class Converter {
         .reference = proto.ref_attr_name(),
         .proto = {owner_, &proto}};
     if (!attribute.reference.empty()) return attribute;
-    if (!take && (proto.has_t() || proto.has_sparse_tensor() || proto.has_g())) {
+    if (!take &&
+        (proto.has_t() || proto.has_sparse_tensor() || proto.has_g())) {
       attribute.proto = std::make_shared<AttributeProto>(proto);
     }
     switch (KindOf(proto)) {
@@ -224,8 +225,8 @@ OnnxModel TakeModel(const std::shared_ptr<onnx::ModelProto>& proto,
   model.producer = absl::StripAsciiWhitespace(
       absl::StrCat(proto->producer_name(), " ", proto->producer_version()));
   // Before IR version 3 there was one opset, and no need to import it.
-  model.opsets = ImportedOpsets(
-      *proto, model.ir_version < 3 ? Opsets{{"", 1}} : Opsets{});
+  model.opsets =
+      ImportedOpsets(*proto, model.ir_version < 3 ? Opsets{{"", 1}} : Opsets{});
   model.graph =
       Converter(proto, path, model.opsets).ToGraph(*proto->mutable_graph());
   for (onnx::FunctionProto& function : *proto->mutable_functions()) {

@@ -19,7 +19,7 @@ constexpr int64_t kMaxListSize = 1 << 16;
 
 template <typename T>
 std::vector<T> List(const Attribute* attribute,
-                    std::vector<T> Attribute::*field) {
+                    std::vector<T> Attribute::* field) {
   return attribute == nullptr ? std::vector<T>() : attribute->*field;
 }
 
@@ -180,7 +180,8 @@ absl::StatusOr<Shape> OpContext::BroadcastShapes(
 absl::StatusOr<Shape> OpContext::BroadcastShapes(const Shape& a,
                                                  const Shape& b) {
   return BroadcastChecked(*this, a, b, [&] {
-    return absl::StrCat("cannot broadcast ", ToString(a), " with ", ToString(b));
+    return absl::StrCat("cannot broadcast ", ToString(a), " with ",
+                        ToString(b));
   });
 }
 

@@ -124,7 +124,9 @@ absl::StatusOr<Item> PortBuilder::AddInput(const Declaration& input) {
     const Value keys = AddArgument(type.key_dtype, {size});
     item = type.kind == Port::Kind::kMap
                ? Item::OfMap(keys, AddArgument(dtype, {size}))
-               : Item::OfMaps(keys, AddArgument(dtype, {FreshSymbol(name + "_count"), size}));
+               : Item::OfMaps(
+                     keys,
+                     AddArgument(dtype, {FreshSymbol(name + "_count"), size}));
   }
   item.present = present;
   graph_.inputs.push_back(PortFor(name, item));
@@ -138,9 +140,9 @@ absl::Status PortBuilder::AddOutput(const Declaration& output, Item item) {
   }
   // A loop may carry an optional that its body always fills.
   if (!output.type.optional && output.type.dtype && item.present) {
-    KILN_RETURN_IF_ERROR(
-        b_.Require(Load(item.present, Index{}),
-                   absl::StrCat("output ", Quote(output.name), " has no value")));
+    KILN_RETURN_IF_ERROR(b_.Require(
+        Load(item.present, Index{}),
+        absl::StrCat("output ", Quote(output.name), " has no value")));
     item.present = {};
   }
   graph_.outputs.push_back(PortFor(output.name, item));

@@ -40,7 +40,7 @@ struct Form {
 };
 
 Form FormOf(const Item& item) {
-  Form form = {item.kind,  static_cast<bool>(item.present),
+  Form form = {item.kind,      static_cast<bool>(item.present),
                IsVacant(item), item.dtype,
                item.elements,  {}};
   for (const Value& tensor : item.tensors) {

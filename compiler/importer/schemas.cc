@@ -154,7 +154,8 @@ absl::StatusOr<OnnxFunction> BuildFunctionBody(
     const onnx::FunctionBodyBuildContextImpl context(proto, types);
     try {
       if (!schema.BuildContextDependentFunction(context, *function, version)) {
-        return Invalid("ONNX does not define it for these inputs and attributes");
+        return Invalid(
+            "ONNX does not define it for these inputs and attributes");
       }
     } catch (const std::exception& error) {
       return Invalid(error.what());

@@ -191,7 +191,8 @@ std::optional<Dim> ExactQuotient(Dim dividend, Dim divisor) {
       if (found == term.factors.end()) return std::nullopt;
       term.factors.erase(found);
     }
-    const Dim part = Product(term.factors) * (term.coefficient / lead.coefficient);
+    const Dim part =
+        Product(term.factors) * (term.coefficient / lead.coefficient);
     quotient = quotient + part;
     dividend = dividend - part * divisor;
   }

@@ -28,8 +28,9 @@ absl::Status CheckOpset(const OnnxNode& node) {
   const std::optional<int> newest = NewestOpset(node.domain);
   if (!newest) return absl::OkStatus();
   if (node.opset == 0) {
-    return Invalid("the model imports no opset of ", domain,
-                   ", so the file may be truncated; export or download it again");
+    return Invalid(
+        "the model imports no opset of ", domain,
+        ", so the file may be truncated; export or download it again");
   }
   if (node.opset > *newest) {
     return absl::UnimplementedError(
@@ -46,14 +47,17 @@ class Surveyor {
 
   Survey Run() {
     if (Walk(model_.graph, 0) > kMaxNodes) {
-      survey_.fault.Update(Invalid("with its functions inlined, the model is "
-                                   "past the limit of ", kMaxNodes, " nodes"));
+      survey_.fault.Update(
+          Invalid("with its functions inlined, the model is "
+                  "past the limit of ",
+                  kMaxNodes, " nodes"));
     }
     return survey_;
   }
 
  private:
-  // Gives the number of nodes with functions inlined, up to just past the limit.
+  // Gives the number of nodes with functions inlined, up to just past the
+  // limit.
   int64_t Walk(const OnnxGraph& graph, int depth) {
     if (depth > kMaxNesting) {
       survey_.fault.Update(
@@ -103,15 +107,15 @@ class Surveyor {
       Report(node, Arrange(function.body).status());
       size = Walk(function.body, depth + 1);
     }
-    if (!size) Report(node, Invalid("the function is recursive, which ONNX forbids"));
+    if (!size)
+      Report(node, Invalid("the function is recursive, which ONNX forbids"));
     return size.value_or(0);
   }
 
   void Weigh(const StoredTensor& tensor) {
     int64_t count = 1;
     for (const int64_t dim : tensor.shape) count *= dim;
-    const int bits =
-        tensor.dtype == DType::kBool ? 8 : Info(tensor.dtype).bits;
+    const int bits = tensor.dtype == DType::kBool ? 8 : Info(tensor.dtype).bits;
     survey_.weight_count += count;
     survey_.weight_bytes += (count * bits + 7) / 8;
   }
@@ -151,9 +155,9 @@ absl::Status Verdict(const Survey& survey) {
   std::string notes;
   for (const auto& [name, use] : survey.unsupported) {
     names.push_back(name);
-    absl::StrAppend(&notes, "\n  note: ", OriginOf(*use.first).ToString(),
-                    use.count > 1 ? absl::StrCat(" and ", use.count - 1, " more")
-                                  : "");
+    absl::StrAppend(
+        &notes, "\n  note: ", OriginOf(*use.first).ToString(),
+        use.count > 1 ? absl::StrCat(" and ", use.count - 1, " more") : "");
   }
   const bool several = names.size() > 1;
   const Survey::Use& use = survey.unsupported.begin()->second;

@@ -35,7 +35,8 @@ NamedDims NameDims(const OpContext& op, const OnnxGraph& graph) {
     }
     for (int axis = 0; axis < input.rank(); ++axis) {
       const auto* name = std::get_if<std::string>(&(*type->shape)[axis]);
-      if (name != nullptr && !name->empty()) dims.emplace(*name, input.dim(axis));
+      if (name != nullptr && !name->empty())
+        dims.emplace(*name, input.dim(axis));
     }
   }
   for (const Value& input : op.inputs()) {

@@ -45,7 +45,8 @@ std::vector<Dim> Spread(GraphBuilder& b, absl::Span<const Dim> axes,
                         std::vector<Dim> defaults) {
   for (int axis = 0; axis < std::ssize(defaults); ++axis) {
     for (size_t k = 0; k < axes.size(); ++k) {
-      defaults[axis] = Pick(b, IsEqual(axes[k], axis), values[k], defaults[axis]);
+      defaults[axis] =
+          Pick(b, IsEqual(axes[k], axis), values[k], defaults[axis]);
     }
   }
   return defaults;

@@ -39,7 +39,8 @@ absl::Status Constant(OpContext& op) {
   for (const auto& [name, attribute] : op.node().attributes()) {
     if (!name.starts_with('_')) values.push_back(attribute);
   }
-  if (values.size() != 1) return Invalid("it needs exactly one value attribute");
+  if (values.size() != 1)
+    return Invalid("it needs exactly one value attribute");
   if (!values[0]->tensor) {
     return op.SetOutput(0, op.b.Constant(ToTensor(*values[0])));
   }
@@ -64,7 +65,8 @@ absl::Status ShapeOf(OpContext& op) {
   const Shape shape = op.input(0).shape();
   const int64_t rank = std::ssize(shape);
   const auto bound = [&](int64_t at) {
-    return static_cast<int>(std::clamp<int64_t>(at < 0 ? at + rank : at, 0, rank));
+    return static_cast<int>(
+        std::clamp<int64_t>(at < 0 ? at + rank : at, 0, rank));
   };
   const int start = bound(op.Int("start", 0));
   const int end = std::max(start, bound(op.Int("end", rank)));
@@ -97,7 +99,8 @@ absl::StatusOr<Dim> RangeLength(OpContext& op,
                           AsShapeArithmetic(op.b, operand));
     if (dim) dims.push_back(*dim);
   }
-  if (dims.size() == operands.size()) return CeilDiv(dims[1] - dims[0], dims[2]);
+  if (dims.size() == operands.size())
+    return CeilDiv(dims[1] - dims[0], dims[2]);
   if (IsFloat(start.dtype())) {
     return op.b.ToDim(Cast(DType::kI64, Ceil((limit - start) / delta)));
   }
@@ -109,9 +112,9 @@ absl::StatusOr<Dim> RangeLength(OpContext& op,
   const Expr distance = wide(Max(start, limit)) - wide(Min(start, limit));
   const Expr steps = (distance - 1) / Select(up, wide(delta), 0 - wide(delta));
   const Expr length = Cast(DType::kI64, Min(steps, 2 * kMaxElements) + 1);
-  return op.b.ToDim(Select(Select(up, Lt(start, limit), Gt(start, limit)),
-                           length, Dim(0)),
-                    0, 2 * kMaxElements + 1);
+  return op.b.ToDim(
+      Select(Select(up, Lt(start, limit), Gt(start, limit)), length, Dim(0)), 0,
+      2 * kMaxElements + 1);
 }
 
 absl::Status Range(OpContext& op) {

@@ -34,8 +34,9 @@ absl::Status If(OpContext& op) {
   };
   if (!node.has_decisions()) {
     KILN_ASSIGN_OR_RETURN(const std::optional<Items> results,
-                          Branch(op.b, condition, [&] { return run(true); },
-                                 [&] { return run(false); }));
+                          Branch(
+                              op.b, condition, [&] { return run(true); },
+                              [&] { return run(false); }));
     if (results) return node.SetOutputs(*results);
   }
   // The branches' ranks differ.
@@ -47,8 +48,9 @@ absl::Status If(OpContext& op) {
 // A scalar for a loop's body, which may declare it as a vector of one.
 Item LoopArgument(OpContext& op, int position, const Expr& value) {
   const std::vector<Declaration>& inputs = Subgraph(op, "body").inputs;
-  const bool is_vector = position < std::ssize(inputs) &&
-                         inputs[position].type.shape.value_or(ShapeSpec()).size() == 1;
+  const bool is_vector =
+      position < std::ssize(inputs) &&
+      inputs[position].type.shape.value_or(ShapeSpec()).size() == 1;
   return Item::OfTensor(op.b.Fill(is_vector ? Shape{1} : Shape{}, value));
 }
 
@@ -80,17 +82,16 @@ absl::StatusOr<std::optional<Dim>> TripCount(OpContext& op) {
 absl::StatusOr<std::optional<Items>> CountedLoop(OpContext& op, Dim trip_count,
                                                  const Items& initial) {
   bool may_end = false;
-  absl::StatusOr<Items> results = Repeat(
-      op.b, trip_count, /*conditional=*/false, initial,
-      [&](Dim iteration, const Items& carried) -> absl::StatusOr<Items> {
-        KILN_ASSIGN_OR_RETURN(
-            const Items next,
-            RunLoopBody(op, iteration, carried));
-        may_end =
-            op.has_input(1) && next[0].tensor()(Index{}) != Expr::Bool(true);
-        if (may_end) return absl::AbortedError("not a counted loop");
-        return Items(next.begin() + 1, next.end());
-      });
+  absl::StatusOr<Items> results =
+      Repeat(op.b, trip_count, /*conditional=*/false, initial,
+             [&](Dim iteration, const Items& carried) -> absl::StatusOr<Items> {
+               KILN_ASSIGN_OR_RETURN(const Items next,
+                                     RunLoopBody(op, iteration, carried));
+               may_end = op.has_input(1) &&
+                         next[0].tensor()(Index{}) != Expr::Bool(true);
+               if (may_end) return absl::AbortedError("not a counted loop");
+               return Items(next.begin() + 1, next.end());
+             });
   if (may_end) return std::nullopt;
   return results;
 }
@@ -110,13 +111,13 @@ absl::Status Loop(OpContext& op) {
     if (results) return node.SetOutputs(*results);
   }
   initial.insert(initial.begin(), Item::OfTensor(op.b.Fill({}, enter)));
-  KILN_ASSIGN_OR_RETURN(
-      const Items results,
-      Repeat(op.b, trip_count, /*conditional=*/true, initial,
-             [&](Dim iteration, const Items& carried) {
-               return RunLoopBody(op, iteration,
-                                  Items(carried.begin() + 1, carried.end()));
-             }));
+  KILN_ASSIGN_OR_RETURN(const Items results,
+                        Repeat(op.b, trip_count, /*conditional=*/true, initial,
+                               [&](Dim iteration, const Items& carried) {
+                                 return RunLoopBody(
+                                     op, iteration,
+                                     Items(carried.begin() + 1, carried.end()));
+                               }));
   return node.SetOutputs(Items(results.begin() + 1, results.end()));
 }
 
@@ -134,15 +135,16 @@ absl::StatusOr<Values> ScanFirstAxes(OpContext& op, const Values& states,
   for (const Value& state : states) initial.push_back(Item::OfTensor(state));
   KILN_ASSIGN_OR_RETURN(
       const Items results,
-      Repeat(op.b, length, /*conditional=*/false, initial,
-             [&](Dim step, Items arguments) {
-               for (size_t k = 0; k < inputs.size(); ++k) {
-                 const bool backwards = IntAt(op, directions, k) != 0;
-                 arguments.push_back(Item::OfTensor(TakeAt(
-                     op.b, inputs[k], 0, backwards ? length - 1 - step : step)));
-               }
-               return op.node().Run(Subgraph(op, "body"), arguments);
-             }));
+      Repeat(
+          op.b, length, /*conditional=*/false, initial,
+          [&](Dim step, Items arguments) {
+            for (size_t k = 0; k < inputs.size(); ++k) {
+              const bool backwards = IntAt(op, directions, k) != 0;
+              arguments.push_back(Item::OfTensor(TakeAt(
+                  op.b, inputs[k], 0, backwards ? length - 1 - step : step)));
+            }
+            return op.node().Run(Subgraph(op, "body"), arguments);
+          }));
   Values values;
   for (const Item& result : results) {
     if (!result.is_tensor()) return Invalid("its states must be tensors");
@@ -164,15 +166,17 @@ absl::StatusOr<Items> ScanBatchElement(OpContext& op, Values states,
   }
   for (Value& state : states) state = TakeAt(op.b, state, 0, element);
   for (Value& input : inputs) input = TakeAt(op.b, input, 0, element);
-  KILN_ASSIGN_OR_RETURN(const Values results,
-                        ScanFirstAxes(op, states, inputs, length, "directions"));
+  KILN_ASSIGN_OR_RETURN(
+      const Values results,
+      ScanFirstAxes(op, states, inputs, length, "directions"));
   Items items;
   for (Value result : results) {
     if (items.size() >= states.size() && result.dim(0) != longest) {
       const Expr zero = Zero(op.b, result.dtype());
-      result = op.b.Map(
-          result.dtype(), Replaced(result.shape(), 0, longest),
-          [&](const Index& i) { return Guard(Lt(i[0], length), result(i), zero); });
+      result = op.b.Map(result.dtype(), Replaced(result.shape(), 0, longest),
+                        [&](const Index& i) {
+                          return Guard(Lt(i[0], length), result(i), zero);
+                        });
     }
     items.push_back(Item::OfTensor(result));
   }
@@ -192,17 +196,19 @@ absl::Status ScanBatches(OpContext& op, const Values& states,
   const Dim batch = inputs[0].dim(0);
   for (const Value& state : states) {
     KILN_RETURN_IF_ERROR(RequireMinimumRank(state, 1));
-    KILN_RETURN_IF_ERROR(op.RequireEqual(state.dim(0), batch, "the batch size"));
+    KILN_RETURN_IF_ERROR(
+        op.RequireEqual(state.dim(0), batch, "the batch size"));
   }
   if (op.has_input(0)) {
-    KILN_RETURN_IF_ERROR(RequireShape(op, op.input(0), {batch}, "sequence_lens"));
+    KILN_RETURN_IF_ERROR(
+        RequireShape(op, op.input(0), {batch}, "sequence_lens"));
   }
-  KILN_ASSIGN_OR_RETURN(
-      const Items results,
-      Repeat(op.b, batch, /*conditional=*/false, {},
-             [&](Dim element, const Items&) {
-               return ScanBatchElement(op, states, inputs, element);
-             }));
+  KILN_ASSIGN_OR_RETURN(const Items results,
+                        Repeat(op.b, batch, /*conditional=*/false, {},
+                               [&](Dim element, const Items&) {
+                                 return ScanBatchElement(op, states, inputs,
+                                                         element);
+                               }));
   return op.node().SetOutputs(results);
 }
 
@@ -220,7 +226,8 @@ absl::Status Scan(OpContext& op) {
 
   for (size_t k = 0; k < inputs.size(); ++k) {
     KILN_ASSIGN_OR_RETURN(
-        const int axis, op.Axis(IntAt(op, "scan_input_axes", k), inputs[k].rank()));
+        const int axis,
+        op.Axis(IntAt(op, "scan_input_axes", k), inputs[k].rank()));
     inputs[k] = MoveAxis(op.b, inputs[k], axis, 0);
     KILN_RETURN_IF_ERROR(op.RequireEqual(inputs[k].dim(0), inputs[0].dim(0),
                                          "the scan inputs' lengths"));
@@ -235,8 +242,9 @@ absl::Status Scan(OpContext& op) {
         return stack(Replaced(i, 0, stack.dim(0) - 1 - i[0]));
       });
     }
-    KILN_ASSIGN_OR_RETURN(const int axis,
-                          op.Axis(IntAt(op, "scan_output_axes", k), stack.rank()));
+    KILN_ASSIGN_OR_RETURN(
+        const int axis,
+        op.Axis(IntAt(op, "scan_output_axes", k), stack.rank()));
     stack = MoveAxis(op.b, stack, 0, axis);
   }
   for (int k = 0; k < std::ssize(results); ++k) {

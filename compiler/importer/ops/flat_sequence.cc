@@ -44,16 +44,14 @@ absl::StatusOr<Dim> Offset(GraphBuilder& b, const Item& sequence,
   const Dim total = Data(sequence).size();
   if (position == 0) return Dim(0);
   if (position == table.dim(0)) return total;
-  const Value sizes =
-      b.Reduce(DType::kI64, {table.dim(0)}, {table.dim(1) - 1},
-               Combiner::kProduct, [&](const Index& i, const Index& r) {
-                 return table(i[0], r[0] + 1);
-               });
-  const Expr offset = b.Reduce(
-      DType::kI64, {}, {table.dim(0)}, Combiner::kSum,
-      [&](const Index&, const Index& r) {
-        return Select(Lt(r[0], position), sizes(r), Dim(0));
-      })(Index{});
+  const Value sizes = b.Reduce(
+      DType::kI64, {table.dim(0)}, {table.dim(1) - 1}, Combiner::kProduct,
+      [&](const Index& i, const Index& r) { return table(i[0], r[0] + 1); });
+  const Expr offset =
+      b.Reduce(DType::kI64, {}, {table.dim(0)}, Combiner::kSum,
+               [&](const Index&, const Index& r) {
+                 return Select(Lt(r[0], position), sizes(r), Dim(0));
+               })(Index{});
   KILN_RETURN_IF_ERROR(b.Require(InRange(offset, total + 1), kInconsistent));
   return b.ToDim(offset, 0, total.upper());
 }
@@ -79,8 +77,9 @@ absl::StatusOr<Shape> ShapeAt(GraphBuilder& b, const Item& sequence,
     shape.push_back(dim ? *dim : b.ToDim(entry));
     if (dim) as_declared = as_declared & Eq(entry, Expr(*dim));
   }
-  KILN_RETURN_IF_ERROR(b.Require(
-      as_declared, "an element of the sequence does not have the declared shape"));
+  KILN_RETURN_IF_ERROR(
+      b.Require(as_declared,
+                "an element of the sequence does not have the declared shape"));
   return ValidShape(b, shape);
 }
 
@@ -98,8 +97,9 @@ class Parts {
     Parts parts;
     parts.lengths_ = lengths;
     parts.ends_ = b.PrefixScan(lengths, 0, Combiner::kSum);
-    parts.total_ = count == 0 ? Expr(Dim(0))
-                              : Guard(Gt(count, 0), parts.ends_(count - 1), Dim(0));
+    parts.total_ = count == 0
+                       ? Expr(Dim(0))
+                       : Guard(Gt(count, 0), parts.ends_(count - 1), Dim(0));
     return parts;
   }
 
@@ -122,10 +122,12 @@ class Parts {
     return b.Map(DType::kI64, shape, [&](const Index& i) {
       const Expr part = owners(i[axis]);
       const Expr start = ends_(part) - lengths_(part);
-      const Expr row = start * Expr(Product(outer)) +
-                       lengths_(part) * Expr(Linearize(Before(i, axis), outer)) +
-                       Expr(i[axis]) - start;
-      return row * Expr(Product(inner)) + Expr(Linearize(From(i, axis + 1), inner));
+      const Expr row =
+          start * Expr(Product(outer)) +
+          lengths_(part) * Expr(Linearize(Before(i, axis), outer)) +
+          Expr(i[axis]) - start;
+      return row * Expr(Product(inner)) +
+             Expr(Linearize(From(i, axis + 1), inner));
     });
   }
 
@@ -172,7 +174,8 @@ absl::StatusOr<Item> FlatInsert(GraphBuilder& b, const Item& sequence,
                  Entry(sequence, i[0] - IsLess(position, i[0]), i[1]));
   });
   return Item::OfSequence(
-      data, table, sequence.elements.JoinedWith(ElementShape::Of(element.shape())));
+      data, table,
+      sequence.elements.JoinedWith(ElementShape::Of(element.shape())));
 }
 
 absl::StatusOr<Item> FlatErase(GraphBuilder& b, const Item& sequence,
@@ -182,15 +185,15 @@ absl::StatusOr<Item> FlatErase(GraphBuilder& b, const Item& sequence,
   const Value& data = Data(sequence);
   const Value& table = Table(sequence);
   const Shape shape = {Max(table.dim(0) - 1, 0), table.dim(1)};
-  return Item::OfSequence(
-      b.Concat({Narrow(b, data, 0, 0, start),
-                Narrow(b, data, 0, end, data.size() - end)},
-               0),
-      b.Map(DType::kI64, shape,
-            [&](const Index& i) {
-              return table(i[0] + 1 - IsLess(i[0], position), i[1]);
-            }),
-      sequence.elements);
+  return Item::OfSequence(b.Concat({Narrow(b, data, 0, 0, start),
+                                    Narrow(b, data, 0, end, data.size() - end)},
+                                   0),
+                          b.Map(DType::kI64, shape,
+                                [&](const Index& i) {
+                                  return table(
+                                      i[0] + 1 - IsLess(i[0], position), i[1]);
+                                }),
+                          sequence.elements);
 }
 
 absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
@@ -201,7 +204,8 @@ absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
   KILN_RETURN_IF_ERROR(Ensure(b, Gt(count, 0), "the sequence is empty"));
   KILN_ASSIGN_OR_RETURN(const Shape first, ShapeAt(b, sequence, 0));
   const int rank = static_cast<int>(first.size());
-  KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(given_axis, rank + (stack ? 1 : 0)));
+  KILN_ASSIGN_OR_RETURN(const int axis,
+                        op.Axis(given_axis, rank + (stack ? 1 : 0)));
   KILN_RETURN_IF_ERROR(b.RequireAll(
       {count},
       [&](const Index& i) {
@@ -224,7 +228,8 @@ absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
     shape = Replaced(first, axis, b.ToDim(parts->total(), 0));
   }
   KILN_ASSIGN_OR_RETURN(shape, ValidShape(b, shape));
-  KILN_RETURN_IF_ERROR(Ensure(b, Eq(Product(shape), data.size()), kInconsistent));
+  KILN_RETURN_IF_ERROR(
+      Ensure(b, Eq(Product(shape), data.size()), kInconsistent));
   if (!parts) return MoveAxis(b, b.Reshape(data, shape), 0, axis);
   if (axis == 0) return b.Reshape(data, shape);
   const Value offsets = parts->Offsets(b, shape, axis);
@@ -234,10 +239,11 @@ absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
 
 absl::StatusOr<Item> FlatSplit(GraphBuilder& b, const Value& x, int axis,
                                const Value& lengths, bool keep_axis) {
-  const std::string message = absl::StrCat(
-      "the parts do not add up to axis ", axis, " of ", x.TypeString());
+  const std::string message = absl::StrCat("the parts do not add up to axis ",
+                                           axis, " of ", x.TypeString());
   KILN_ASSIGN_OR_RETURN(const Parts parts, Parts::Checked(b, lengths, message));
-  KILN_RETURN_IF_ERROR(Ensure(b, Eq(parts.total(), Expr(x.dim(axis))), message));
+  KILN_RETURN_IF_ERROR(
+      Ensure(b, Eq(parts.total(), Expr(x.dim(axis))), message));
   Value data = b.Reshape(x, {x.size()});
   if (axis != 0) {
     const Value offsets = parts.Offsets(b, x.shape(), axis);
@@ -245,8 +251,9 @@ absl::StatusOr<Item> FlatSplit(GraphBuilder& b, const Value& x, int axis,
       return GraphBuilder::Update{{offsets(i)}, x(i)};
     });
   }
-  const Shape shape = keep_axis ? x.shape()
-                                : Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
+  const Shape shape =
+      keep_axis ? x.shape()
+                : Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
   ElementShape elements = ElementShape::Of(shape);
   if (keep_axis) elements.dims[axis].reset();
   const std::vector<Dim> common = Join(std::ssize(shape), shape);

@@ -79,9 +79,10 @@ absl::Status GatherElements(OpContext& op) {
   const Value x = op.input(0);
   const Value indices = op.input(1);
   KILN_ASSIGN_OR_RETURN(const int axis, ElementAxis(op));
-  return op.SetOutput(0, op.b.Map(x.dtype(), indices.shape(), [&](const Index& i) {
-    return x(With(i, axis, FromEnd(indices(i), x.dim(axis))));
-  }));
+  return op.SetOutput(
+      0, op.b.Map(x.dtype(), indices.shape(), [&](const Index& i) {
+        return x(With(i, axis, FromEnd(indices(i), x.dim(axis))));
+      }));
 }
 
 absl::StatusOr<std::optional<Combiner>> ScatterCombiner(OpContext& op) {
@@ -115,7 +116,8 @@ absl::Status ScatterElements(OpContext& op) {
       }));
 }
 
-// The parts of a tensor that the rows of GatherND's or ScatterND's indices name.
+// The parts of a tensor that the rows of GatherND's or ScatterND's indices
+// name.
 class Slices {
  public:
   static absl::StatusOr<Slices> Checked(OpContext& op, int64_t batch_axes) {
@@ -181,9 +183,9 @@ absl::Status GatherND(OpContext& op) {
   const Value x = op.input(0);
   KILN_ASSIGN_OR_RETURN(const Slices slices,
                         Slices::Checked(op, op.Int("batch_dims", 0)));
-  return op.SetOutput(0, op.b.Map(x.dtype(), slices.shape(), [&](const Index& i) {
-    return x(slices.Locate(i));
-  }));
+  return op.SetOutput(
+      0, op.b.Map(x.dtype(), slices.shape(),
+                  [&](const Index& i) { return x(slices.Locate(i)); }));
 }
 
 absl::Status ScatterND(OpContext& op) {
@@ -191,29 +193,32 @@ absl::Status ScatterND(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const auto combiner, ScatterCombiner(op));
   KILN_ASSIGN_OR_RETURN(const Slices slices, Slices::Checked(op, 0));
   KILN_RETURN_IF_ERROR(RequireShape(op, updates, slices.shape(), "updates"));
-  return op.SetOutput(0, op.b.Scatter(op.input(0), updates.shape(), combiner,
-                                      [&](const Index& i) {
-                                        return Update{slices.Locate(i), updates(i)};
-                                      }));
+  return op.SetOutput(
+      0,
+      op.b.Scatter(op.input(0), updates.shape(), combiner, [&](const Index& i) {
+        return Update{slices.Locate(i), updates(i)};
+      }));
 }
 
 absl::Status TensorScatter(OpContext& op) {
   const Value cache = op.input(0);
   const Value update = op.input(1);
-  KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", -2), cache.rank()));
+  KILN_ASSIGN_OR_RETURN(const int axis,
+                        op.Axis(op.Int("axis", -2), cache.rank()));
   KILN_ASSIGN_OR_RETURN(const bool circular,
                         Choice<bool>(op, "mode", {"linear", "circular"}));
   if (axis == 0) return Invalid("axis cannot be the batch axis");
   KILN_RETURN_IF_ERROR(op.RequireRank(update, cache.rank()));
   const Dim capacity = cache.dim(axis);
   const Dim length = update.dim(axis);
-  KILN_RETURN_IF_ERROR(
-      RequireShape(op, update, Replaced(cache.shape(), axis, length), "update"));
+  KILN_RETURN_IF_ERROR(RequireShape(
+      op, update, Replaced(cache.shape(), axis, length), "update"));
   KILN_RETURN_IF_ERROR(Ensure(op.b, Le(length, capacity),
                               "the update is longer than the cache"));
   const Value starts =
       op.has_input(2) ? op.input(2) : op.b.Fill({cache.dim(0)}, Dim(0));
-  KILN_RETURN_IF_ERROR(RequireShape(op, starts, {cache.dim(0)}, "write_indices"));
+  KILN_RETURN_IF_ERROR(
+      RequireShape(op, starts, {cache.dim(0)}, "write_indices"));
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
       starts.shape(),
       [&](const Index& i) {
@@ -237,14 +242,16 @@ absl::Status OneHot(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const int axis,
                         op.Axis(op.Int("axis", -1), indices.rank() + 1));
   KILN_RETURN_IF_ERROR(RequireShape(op, values, {2}, "values"));
-  KILN_ASSIGN_OR_RETURN(const Expr given, OnlyElement(op, op.input(1), "depth"));
+  KILN_ASSIGN_OR_RETURN(const Expr given,
+                        OnlyElement(op, op.input(1), "depth"));
   KILN_ASSIGN_OR_RETURN(const Dim depth, IntegerOf(op.b, given));
   KILN_ASSIGN_OR_RETURN(
       const Shape shape,
       ValidShape(op.b, Join(Before(indices.shape(), axis), depth,
                             From(indices.shape(), axis))));
   return op.SetOutput(0, op.b.Map(values.dtype(), shape, [&](const Index& i) {
-    Expr hot = Cast(DType::kI64, indices(Join(Before(i, axis), From(i, axis + 1))));
+    Expr hot =
+        Cast(DType::kI64, indices(Join(Before(i, axis), From(i, axis + 1))));
     if (op.opset() >= 11) hot = FromEnd(hot, depth);
     return Select(Eq(hot, Expr(i[axis])), values(Dim(1)), values(Dim(0)));
   }));
@@ -255,15 +262,16 @@ Value NonZeroOffsets(GraphBuilder& b, const Value& x) {
   const Dim size = x.size();
   if (size == 0) return b.Vector({});
   const Value flat = b.Reshape(x, {size});
-  const auto is_set = [&](const Index& i) { return Cast(DType::kBool, flat(i)); };
+  const auto is_set = [&](const Index& i) {
+    return Cast(DType::kBool, flat(i));
+  };
   const Value totals =
       b.PrefixScan(b.Map(DType::kI64, {size}, is_set), 0, Combiner::kSum);
   const Dim count =
       b.ToDim(Guard(Gt(size, 0), totals(size - 1), Dim(0)), 0, size.upper());
-  return b.Scatter(b.Fill({count}, Dim(0)), {size}, std::nullopt,
-                   [&](const Index& i) {
-                     return Update{{totals(i) - 1}, i[0], is_set(i)};
-                   });
+  return b.Scatter(
+      b.Fill({count}, Dim(0)), {size}, std::nullopt,
+      [&](const Index& i) { return Update{{totals(i) - 1}, i[0], is_set(i)}; });
 }
 
 absl::Status NonZero(OpContext& op) {
@@ -277,8 +285,8 @@ absl::Status NonZero(OpContext& op) {
     Expr rest = offsets(i[1]);
     Expr coordinate = Dim(0);
     for (int k = x.rank() - 1; k >= 0; --k) {
-      coordinate =
-          Select(Eq(i[0], k), k == 0 ? rest : rest % Expr(x.dim(k)), coordinate);
+      coordinate = Select(Eq(i[0], k), k == 0 ? rest : rest % Expr(x.dim(k)),
+                          coordinate);
       rest = rest / Expr(x.dim(k));
     }
     return coordinate;

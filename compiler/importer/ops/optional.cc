@@ -30,8 +30,9 @@ absl::Status Optional(OpContext& op) {
 
 absl::Status OptionalHasElement(OpContext& op) {
   const Item& item = op.node().input(0);
-  return op.SetOutput(
-      0, item.present ? item.present : op.b.Fill({}, Expr::Bool(item.exists())));
+  return op.SetOutput(0, item.present
+                             ? item.present
+                             : op.b.Fill({}, Expr::Bool(item.exists())));
 }
 
 absl::Status OptionalGetElement(OpContext& op) {
@@ -46,8 +47,12 @@ absl::Status OptionalGetElement(OpContext& op) {
 
 constexpr Operator kOperators[] = {
     {.name = "Optional", .lower = Optional, .takes_containers = true},
-    {.name = "OptionalGetElement", .lower = OptionalGetElement, .takes_containers = true},
-    {.name = "OptionalHasElement", .lower = OptionalHasElement, .takes_containers = true},
+    {.name = "OptionalGetElement",
+     .lower = OptionalGetElement,
+     .takes_containers = true},
+    {.name = "OptionalHasElement",
+     .lower = OptionalHasElement,
+     .takes_containers = true},
 };
 
 }  // namespace

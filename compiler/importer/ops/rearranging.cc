@@ -52,7 +52,8 @@ absl::StatusOr<Shape> TileCounts(OpContext& op) {
   // The first version repeats along one axis.
   KILN_ASSIGN_OR_RETURN(std::vector<Dim> axes, op.Dims(op.input(2)));
   KILN_ASSIGN_OR_RETURN(axes, DistinctAxes(op, axes, rank));
-  if (axes.size() != counts.size()) return Invalid("it needs one count and axis");
+  if (axes.size() != counts.size())
+    return Invalid("it needs one count and axis");
   return Spread(op.b, axes, counts, Shape(rank, 1));
 }
 
@@ -105,8 +106,9 @@ absl::Status DepthToSpace(OpContext& op) {
   const Shape shape = {x.dim(0), depth, x.dim(2) * block, x.dim(3) * block};
   return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](const Index& i) {
     const Dim cell = Mod(i[2], block) * block + Mod(i[3], block);
-    const Dim channel = order == Order::kDepthLast ? cell * depth + i[1]
-                                                   : i[1] * block * block + cell;
+    const Dim channel = order == Order::kDepthLast
+                            ? cell * depth + i[1]
+                            : i[1] * block * block + cell;
     return x(i[0], channel, FloorDiv(i[2], block), FloorDiv(i[3], block));
   }));
 }
@@ -118,23 +120,27 @@ absl::Status SpaceToDepth(OpContext& op) {
                         DivideExactly(op, x.dim(2), block, "the height"));
   KILN_ASSIGN_OR_RETURN(const Dim width,
                         DivideExactly(op, x.dim(3), block, "the width"));
-  const Value cells = op.b.Map(
-      x.dtype(), {x.dim(0), block, block, x.dim(1), height, width},
-      [&](const Index& i) {
-        return x(i[0], i[3], i[4] * block + i[1], i[5] * block + i[2]);
-      });
+  const Value cells =
+      op.b.Map(x.dtype(), {x.dim(0), block, block, x.dim(1), height, width},
+               [&](const Index& i) {
+                 return x(i[0], i[3], i[4] * block + i[1], i[5] * block + i[2]);
+               });
   return op.SetOutput(
-      0, op.b.Reshape(cells, {x.dim(0), block * block * x.dim(1), height, width}));
+      0,
+      op.b.Reshape(cells, {x.dim(0), block * block * x.dim(1), height, width}));
 }
 
 absl::Status ReverseSequence(OpContext& op) {
   const Value x = op.input(0);
   const Value lengths = op.input(1);
   KILN_RETURN_IF_ERROR(RequireMinimumRank(x, 2));
-  KILN_ASSIGN_OR_RETURN(const int batch, op.Axis(op.Int("batch_axis", 1), x.rank()));
-  KILN_ASSIGN_OR_RETURN(const int time, op.Axis(op.Int("time_axis", 0), x.rank()));
+  KILN_ASSIGN_OR_RETURN(const int batch,
+                        op.Axis(op.Int("batch_axis", 1), x.rank()));
+  KILN_ASSIGN_OR_RETURN(const int time,
+                        op.Axis(op.Int("time_axis", 0), x.rank()));
   if (batch == time) return Invalid("batch_axis and time_axis must differ");
-  KILN_RETURN_IF_ERROR(RequireShape(op, lengths, {x.dim(batch)}, "sequence_lens"));
+  KILN_RETURN_IF_ERROR(
+      RequireShape(op, lengths, {x.dim(batch)}, "sequence_lens"));
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
       lengths.shape(),
       [&](const Index& i) { return InRange(lengths(i), x.dim(time) + 1); },
@@ -159,7 +165,8 @@ absl::Status Trilu(OpContext& op) {
   const Expr zero = Zero(op.b, x.dtype());
   return op.SetOutput(0, op.b.Map(x.dtype(), x.shape(), [&](const Index& i) {
     const Expr above = i[x.rank() - 1] - i[x.rank() - 2];
-    return Select(upper ? Ge(above, diagonal) : Le(above, diagonal), x(i), zero);
+    return Select(upper ? Ge(above, diagonal) : Le(above, diagonal), x(i),
+                  zero);
   }));
 }
 

@@ -28,7 +28,8 @@ bool FollowsFrom(Dim dim, const Shape& shape) {
     ForEachLeaf(size, [&](Dim leaf) { leaves.insert(leaf); });
   }
   bool follows = true;
-  ForEachLeaf(dim, [&](Dim leaf) { follows = follows && leaves.contains(leaf); });
+  ForEachLeaf(dim,
+              [&](Dim leaf) { follows = follows && leaves.contains(leaf); });
   return follows;
 }
 
@@ -46,11 +47,11 @@ absl::StatusOr<Dim> CopyIfZero(OpContext& op, Dim entry, int axis) {
   }
   // Copying a dimension that is not 0 in place of one that is almost never
   // leaves the sizes equal, so it is refused, and the entry stays as it is.
-  KILN_RETURN_IF_ERROR(op.b.Require(
-      Ne(entry, 0) | Eq(x.dim(axis), 0),
-      absl::StrCat("dimension ", axis, " of the new shape, ", entry,
-                   ", is 0, which would copy that of ", x.TypeString(),
-                   "; set allowzero=1")));
+  KILN_RETURN_IF_ERROR(
+      op.b.Require(Ne(entry, 0) | Eq(x.dim(axis), 0),
+                   absl::StrCat("dimension ", axis, " of the new shape, ",
+                                entry, ", is 0, which would copy that of ",
+                                x.TypeString(), "; set allowzero=1")));
   return entry;
 }
 
@@ -74,7 +75,8 @@ absl::Status Reshape(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const std::optional<Shape> target,
                         op.DimsFrom("shape", 1));
   if (!target) return Invalid("it needs a shape");
-  const bool from_data = std::ranges::any_of(*target, &Dim::has_runtime_symbols);
+  const bool from_data =
+      std::ranges::any_of(*target, &Dim::has_runtime_symbols);
   const std::string mismatch =
       absl::StrCat("cannot reshape ", x.TypeString(), " to ",
                    from_data ? "the given shape" : ToString(*target));
@@ -140,16 +142,17 @@ absl::Status Squeeze(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Dim> axes,
                         DistinctAxes(op, *given, x.rank()));
   for (const Dim axis : axes) {
-    KILN_RETURN_IF_ERROR(
-        Ensure(op.b, Eq(PickAt(op.b, x.shape(), axis), 1),
-               absl::StrCat("cannot squeeze ",
-                            axis.is_constant() ? "axis " + axis.ToString() : "an axis",
-                            " of ", x.TypeString(), ", as its size is not 1")));
+    KILN_RETURN_IF_ERROR(Ensure(
+        op.b, Eq(PickAt(op.b, x.shape(), axis), 1),
+        absl::StrCat("cannot squeeze ",
+                     axis.is_constant() ? "axis " + axis.ToString() : "an axis",
+                     " of ", x.TypeString(), ", as its size is not 1")));
   }
   // The last axis to land on a position is the one that stays there.
   Shape shape(x.rank() - axes.size(), 1);
   for (int axis = 0; axis < x.rank(); ++axis) {
-    shape = Spread(op.b, {axis - CountBefore(axes, axis)}, {x.dim(axis)}, shape);
+    shape =
+        Spread(op.b, {axis - CountBefore(axes, axis)}, {x.dim(axis)}, shape);
   }
   return op.SetOutput(0, op.b.Reshape(x, shape));
 }

@@ -33,7 +33,8 @@ absl::StatusOr<Dim> Position(OpContext& op, int input, Dim length,
   Expr given = length + past_end - 1;
   if (op.has_input(input)) {
     if (!op.input(input)) return Invalid("the position must be a tensor");
-    KILN_ASSIGN_OR_RETURN(given, OnlyElement(op, op.input(input), "the position"));
+    KILN_ASSIGN_OR_RETURN(given,
+                          OnlyElement(op, op.input(input), "the position"));
   }
   const Expr position = op.has_input(input) ? FromEnd(given, length) : given;
   KILN_RETURN_IF_ERROR(Ensure(op.b, InRange(position, length + past_end),
@@ -68,7 +69,8 @@ absl::StatusOr<Value> Element(GraphBuilder& b, const Item& sequence,
 
 absl::Status SequenceAt(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const Item sequence, SequenceInput(op));
-  KILN_ASSIGN_OR_RETURN(const Dim at, Position(op, 1, SequenceLength(sequence), 0));
+  KILN_ASSIGN_OR_RETURN(const Dim at,
+                        Position(op, 1, SequenceLength(sequence), 0));
   KILN_ASSIGN_OR_RETURN(const Value element, Element(op.b, sequence, at));
   return op.SetOutput(0, element);
 }
@@ -76,9 +78,9 @@ absl::Status SequenceAt(OpContext& op) {
 // An empty sequence takes any type, as exporters leave out SequenceEmpty's.
 absl::StatusOr<Item> Insert(GraphBuilder& b, Item sequence, Dim position,
                             const Item& element) {
-  const bool empty =
-      sequence.listed ? sequence.tensors.empty()
-                      : sequence.elements.state == ElementShape::State::kNoElements;
+  const bool empty = sequence.listed ? sequence.tensors.empty()
+                                     : sequence.elements.state ==
+                                           ElementShape::State::kNoElements;
   if (!element.is_tensor() || (element.dtype != sequence.dtype && !empty)) {
     return Invalid("cannot put ", element.TypeString(), " in ",
                    sequence.TypeString());
@@ -94,18 +96,22 @@ absl::StatusOr<Item> Insert(GraphBuilder& b, Item sequence, Dim position,
 
 absl::Status SequenceInsert(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(Item sequence, SequenceInput(op));
-  KILN_ASSIGN_OR_RETURN(const Dim at, Position(op, 2, SequenceLength(sequence), 1));
-  KILN_ASSIGN_OR_RETURN(sequence, Insert(op.b, sequence, at, op.node().input(1)));
+  KILN_ASSIGN_OR_RETURN(const Dim at,
+                        Position(op, 2, SequenceLength(sequence), 1));
+  KILN_ASSIGN_OR_RETURN(sequence,
+                        Insert(op.b, sequence, at, op.node().input(1)));
   return op.node().SetOutput(0, sequence);
 }
 
 absl::Status SequenceErase(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(Item sequence, SequenceInput(op));
-  KILN_ASSIGN_OR_RETURN(const Dim at, Position(op, 1, SequenceLength(sequence), 0));
+  KILN_ASSIGN_OR_RETURN(const Dim at,
+                        Position(op, 1, SequenceLength(sequence), 0));
   if (sequence.listed && at.is_constant()) {
     sequence.tensors.erase(sequence.tensors.begin() + at.constant());
   } else {
-    KILN_ASSIGN_OR_RETURN(sequence, FlatErase(op.b, Unlist(op.b, sequence), at));
+    KILN_ASSIGN_OR_RETURN(sequence,
+                          FlatErase(op.b, Unlist(op.b, sequence), at));
   }
   return op.node().SetOutput(0, sequence);
 }
@@ -160,7 +166,8 @@ absl::Status SplitToSequence(OpContext& op) {
     return op.node().SetOutput(0, sequence);
   }
   KILN_ASSIGN_OR_RETURN(const Shape sizes, op.Dims(lengths));
-  KILN_ASSIGN_OR_RETURN(std::vector<Value> parts, SplitBySizes(op, x, axis, sizes));
+  KILN_ASSIGN_OR_RETURN(std::vector<Value> parts,
+                        SplitBySizes(op, x, axis, sizes));
   for (Value& part : parts) {
     if (keep_axis) break;
     part = op.b.Reshape(
@@ -170,11 +177,13 @@ absl::Status SplitToSequence(OpContext& op) {
 }
 
 // Runs the body on the elements at a position, and appends what it gives.
-absl::StatusOr<Items> MapElementsAt(OpContext& op, Dim position, Items outputs) {
+absl::StatusOr<Items> MapElementsAt(OpContext& op, Dim position,
+                                    Items outputs) {
   Items arguments = op.node().inputs();
   for (Item& argument : arguments) {
     if (argument.kind != Port::Kind::kSequence) continue;
-    KILN_ASSIGN_OR_RETURN(const Value element, Element(op.b, argument, position));
+    KILN_ASSIGN_OR_RETURN(const Value element,
+                          Element(op.b, argument, position));
     argument = Item::OfTensor(element);
   }
   KILN_ASSIGN_OR_RETURN(
@@ -182,7 +191,8 @@ absl::StatusOr<Items> MapElementsAt(OpContext& op, Dim position, Items outputs) 
       op.node().Run(*op.node().attribute("body")->graph, arguments));
   for (size_t k = 0; k < outputs.size(); ++k) {
     KILN_ASSIGN_OR_RETURN(
-        outputs[k], Insert(op.b, outputs[k], SequenceLength(outputs[k]), results[k]));
+        outputs[k],
+        Insert(op.b, outputs[k], SequenceLength(outputs[k]), results[k]));
   }
   return outputs;
 }
@@ -192,12 +202,14 @@ absl::Status SequenceMap(OpContext& op) {
   const Dim length = SequenceLength(first);
   for (const Item& input : op.node().inputs()) {
     if (input.kind != Port::Kind::kSequence) continue;
-    KILN_RETURN_IF_ERROR(
-        op.RequireEqual(SequenceLength(input), length, "the sequences' lengths"));
+    KILN_RETURN_IF_ERROR(op.RequireEqual(SequenceLength(input), length,
+                                         "the sequences' lengths"));
   }
   Items outputs;
-  for (const Declaration& output : op.node().attribute("body")->graph->outputs) {
-    outputs.push_back(Item::OfList(output.type.dtype.value_or(first.dtype), {}));
+  for (const Declaration& output :
+       op.node().attribute("body")->graph->outputs) {
+    outputs.push_back(
+        Item::OfList(output.type.dtype.value_or(first.dtype), {}));
   }
   if (first.listed) {
     for (int64_t k = 0; k < length.constant(); ++k) {

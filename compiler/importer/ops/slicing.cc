@@ -36,7 +36,8 @@ absl::Status Split(OpContext& op) {
   }
   KILN_ASSIGN_OR_RETURN(const std::vector<Value> parts,
                         SplitBySizes(op, x, axis, sizes));
-  for (int k = 0; k < count; ++k) KILN_RETURN_IF_ERROR(op.SetOutput(k, parts[k]));
+  for (int k = 0; k < count; ++k)
+    KILN_RETURN_IF_ERROR(op.SetOutput(k, parts[k]));
   return absl::OkStatus();
 }
 
@@ -165,7 +166,8 @@ absl::Status Pad(OpContext& op) {
   const Index before = Spread(op.b, axes, Before(*pads, count), Index(rank, 0));
   const Index after = Spread(op.b, axes, From(*pads, count), Index(rank, 0));
   Shape shape;
-  for (int k = 0; k < rank; ++k) shape.push_back(x.dim(k) + before[k] + after[k]);
+  for (int k = 0; k < rank; ++k)
+    shape.push_back(x.dim(k) + before[k] + after[k]);
   KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
   if (mode != PadMode::kConstant) {
     return PadFromEdges(op, mode, shape, before, after);
@@ -192,9 +194,11 @@ absl::Status CenterCropPad(OpContext& op) {
   Index before;
   for (int k = 0; k < x.rank(); ++k) {
     const Dim growth = shape[k] - x.dim(k);
-    before.push_back(FloorDiv(Max(growth, 0), 2) - FloorDiv(Max(-growth, 0), 2));
+    before.push_back(FloorDiv(Max(growth, 0), 2) -
+                     FloorDiv(Max(-growth, 0), 2));
   }
-  return op.SetOutput(0, PadWith(op.b, x, shape, before, Zero(op.b, x.dtype())));
+  return op.SetOutput(0,
+                      PadWith(op.b, x, shape, before, Zero(op.b, x.dtype())));
 }
 
 constexpr Operator kOperators[] = {
