@@ -93,7 +93,7 @@ def main() -> None:
         ("input_0.pb", "image", samples),
         ("output_0.pb", "probabilities", expected),
     ):
-        onnx.save_tensor(numpy_helper.from_array(value, name), data_set / file)
+        onnx.save_tensor(numpy_helper.from_array(np.asarray(value), name), data_set / file)
 
 
 if __name__ == "__main__":

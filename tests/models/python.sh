@@ -19,6 +19,7 @@ mkdir -p "$cache"
   cp "$requirements" "$venv/installed.txt"
 ) 9>"$venv.lock"
 
+unset PYTHONDONTWRITEBYTECODE
 export PYTHONPATH=$root PYTHONSAFEPATH=1 PYTHONPYCACHEPREFIX=$cache/pycache
 export HF_HUB_DISABLE_PROGRESS_BARS=1 HF_HUB_DISABLE_TELEMETRY=1 ORT_DISABLE_TELEMETRY=1
 exec "$venv/bin/python" -m "$@"

@@ -1,4 +1,4 @@
-"""Writes small random-weight versions of the suite's architectures, with onnx.reference's results."""
+"""Writes the suite's architectures in miniature, with results from onnx.reference."""
 
 import argparse
 from pathlib import Path

@@ -6,14 +6,14 @@ from onnx import TensorProto
 from tests.models.data_sets import Tensors
 from tests.models.small import layers
 from tests.models.small.layers import attend, layer_norm, linear, project, rms_norm
-from tests.models.small.net import Architecture, Net
+from tests.models.small.net import Architecture, Net, Shape
 
 VOCABULARY = 50
 WIDTH = 48
 HEADS = 4
 DEPTH = WIDTH // HEADS
 POSITIONS = 64
-STATES = ["batch", "length", WIDTH]
+STATES: Shape = ["batch", "length", WIDTH]
 LENGTHS = [{"batch": 1, "length": 16}, {"batch": 2, "length": 37}, {"batch": 5, "length": 1}]
 STEPS = [
     {"batch": 1, "length": 9, "past": 0, "source": 11},

@@ -1,0 +1,162 @@
+"""Runs Kiln and its peers in turns on the same models, and prints how they compare."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tests.bench import engines, interleave, machine, node_runner, work, workloads
+from tests.bench.engines import Start
+from tests.bench.report import Result, Table
+from tests.bench.runner import EngineError, Job, Runner
+from tests.models import accuracy, cache, commands, data_sets
+
+FIRST_RESULT_TRIALS = 3
+
+
+def _arguments() -> argparse.Namespace:
+    names = ", ".join(workload.name for workload in workloads.DEFAULT)
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument(
+        "models",
+        nargs="*",
+        type=workloads.select,
+        metavar="MODEL",
+        help=f"any model of the suite, or MODEL:K for its data set K (default: {names})",
+    )
+    parser.add_argument("--target", choices=list(engines.PEERS), default="native")
+    parser.add_argument("--threads", type=int, default=1, help="for every engine (default: 1)")
+    parser.add_argument(
+        "--peers",
+        help="any of onnxruntime, openvino and fixed (Kiln with fixed sizes), with commas; "
+        "default: all that the target has",
+    )
+    parser.add_argument("--seconds", type=float, default=5, help="for each model (default: 5)")
+    parser.add_argument(
+        "--clock",
+        choices=["wall", "cpu"],
+        default="wall",
+        help="cpu leaves out time spent waiting for a processor; it needs one thread",
+    )
+    parser.add_argument(
+        "--first-result",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="also time the start to the first result, in new processes, by the wall clock",
+    )
+    commands.add_kiln_options(parser)
+    args = parser.parse_args()
+
+    known = engines.PEERS[args.target]
+    args.peers = known if args.peers is None else [peer for peer in args.peers.split(",") if peer]
+    if not set(args.peers) <= set(known):
+        parser.error(f"the peers for {args.target} are {', '.join(known)}")
+    if args.threads < 1:
+        parser.error("--threads must be at least 1")
+    if args.clock == "cpu" and args.threads > 1:
+        parser.error("--clock cpu needs --threads 1")
+    return args
+
+
+def _fault(data_set: Path, runner: Runner) -> str | None:
+    try:
+        verdict = accuracy.judge(data_set, runner.outputs())
+    except accuracy.MismatchError as mismatch:
+        return str(mismatch)
+    return None if verdict.passed else f"its error is {verdict.error:.1e}, over {verdict.limit:.1e}"
+
+
+def _data_set(workload: workloads.Workload) -> Path:
+    return data_sets.path(cache.MODELS / workload.model, workload.data_set)
+
+
+def _race(
+    args: argparse.Namespace, entrants: list[tuple[str, Start]], result: Result
+) -> dict[str, Start]:
+    """Records the times and faults of each engine's fastest setting, and returns those."""
+    with ExitStack() as running:
+        loaded = []
+        for engine, start in entrants:
+            try:
+                runner = running.enter_context(closing(start()))
+                runner.time(1)
+                loaded.append((engine, start, runner))
+            except EngineError as error:
+                result.faults[engine] = str(error)
+        times = interleave.measure([entry[2] for entry in loaded], args.seconds, args.threads)
+        ranked = sorted(zip(times, loaded, strict=True), key=lambda e: statistics.median(e[0]))
+        fastest: dict[str, Start] = {}
+        for samples, (engine, start, runner) in ranked:
+            if fastest.setdefault(engine, start) is start:
+                result.times[engine] = samples
+                result.faults.pop(engine, None)
+                if fault := _fault(_data_set(result.workload), runner):
+                    result.faults[engine] = fault
+    return fastest
+
+
+def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path) -> Result:
+    data_set = _data_set(workload)
+    inputs, outputs = (data_sets.read(data_set, kind) for kind in ("input", "output"))
+    job = Job(data_set.with_name("model.onnx"), inputs, outputs, args.threads, args.clock, loops)
+    result = Result(workload, work.count(job))
+    compiler = engines.Compiler(args.kiln, args.target, args.cpu)
+    with tempfile.TemporaryDirectory() as scratch:
+        entrants = []
+        for engine in (engines.KILN, *args.peers):
+            try:
+                starts = engines.prepare(engine, compiler, job, result.work.symbols, Path(scratch))
+                entrants += [(engine, start) for start in starts]
+            except commands.CommandError as error:
+                result.faults[engine] = str(error)
+        fastest = _race(args, entrants, result)
+
+        for _ in range(FIRST_RESULT_TRIALS if args.first_result else 0):
+            for engine in (engines.KILN, engines.ORT):
+                if engine in fastest:
+                    seconds = engines.first_result_seconds(fastest[engine], args.target)
+                    result.first_results.setdefault(engine, []).append(seconds)
+    return result
+
+
+def _describe(args: argparse.Namespace, peak: machine.Peak) -> str:
+    if args.target == "wasm":
+        code = f"WebAssembly in Node {commands.run(node_runner.node(), '--version').strip()}"
+    else:
+        code = f"native code for {args.cpu or 'this CPU'}"
+    return (
+        f"{machine.cpu_name()}, {code}, {args.threads} thread(s), {args.clock} clock. Native peak: "
+        f"{peak.flops / 1e9:.0f} GFLOP/s in f32 FMA, {peak.bytes_per_second / 1e9:.1f} GB/s.\n"
+    )
+
+
+def main() -> int:
+    args = _arguments()
+    chosen = [workload for group in args.models for workload in group] or workloads.DEFAULT
+    cache.require([workload.model for workload in chosen])
+    for workload in chosen:
+        if not _data_set(workload).exists():
+            sys.exit(f"error: {workload.model} has no data set {workload.data_set}")
+
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            loops = machine.build_loops(Path(scratch), args.cpu)
+        except commands.CommandError as error:
+            sys.exit(f"error: cannot build the timing loops: {error}")
+        peak = machine.measure(loops, args.threads, args.clock)
+        print(_describe(args, peak))
+        titles = {peer: engines.title(peer, args.target) for peer in args.peers}
+        table = Table(titles, peak, args.first_result)
+        for workload in chosen:
+            result = _measure(args, workload, loops)
+            table.add(result)
+            failed |= result.kiln_failed
+        table.finish()
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

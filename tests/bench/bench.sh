@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# Compares Kiln's speed with its peers'. See README.md.
+exec "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../models/python.sh" tests.bench.bench "$@"

@@ -1,0 +1,89 @@
+"""Starts Kiln or a peer on a job."""
+
+import json
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from tests.bench import kiln_runner, node_runner
+from tests.bench.node_runner import NodeRunner
+from tests.bench.ort_runner import OrtRunner
+from tests.bench.runner import Job, Runner
+from tests.models import commands
+
+KILN = "kiln"
+# Kiln again, with every dimension fixed at compile time.
+FIXED = "fixed"
+ORT = "onnxruntime"
+OPENVINO = "openvino"
+PEERS = {"native": [ORT, OPENVINO, FIXED], "wasm": [ORT, FIXED]}
+
+# Loads a model from its files. It can be sent to another process.
+Start = Callable[[], Runner]
+
+
+@dataclass(frozen=True)
+class Compiler:
+    kiln: Path
+    target: str
+    cpu: str | None
+
+
+def title(engine: str, target: str) -> str:
+    if engine == FIXED:
+        return "Kiln with fixed sizes"
+    if target == "native":
+        return f"{engine} {metadata.version(engine)}"
+    package = json.loads((node_runner.peer_package() / "package.json").read_text())
+    return f"{package['name']} {package['version']}"
+
+
+def _compile(compiler: Compiler, job: Job, fixed: bool, directory: Path) -> Start:
+    options = commands.target_options(compiler.target, compiler.cpu)
+    for name, value in job.inputs.items():
+        if fixed and value.shape:
+            options += ["--shape", f"{name}={'x'.join(map(str, value.shape))}"]
+    if compiler.target == "native":
+        bundle = kiln_runner.build(compiler.kiln, job, options, directory)
+        return partial(kiln_runner.KilnRunner, job, bundle)
+    commands.run(compiler.kiln, "compile", job.model, "-o", directory, *options)
+    return partial(NodeRunner, job, {}, directory / f"{job.model.stem}.mjs")
+
+
+def prepare(
+    engine: str, compiler: Compiler, job: Job, symbols: dict[str, int], scratch: Path
+) -> list[Start]:
+    """Does whatever an engine does ahead of time, and returns each setting worth trying."""
+    if engine in (KILN, FIXED):
+        return [_compile(compiler, job, engine == FIXED, scratch / engine)]
+    if engine == OPENVINO:
+        # Loaded only when asked for: it is slow to import.
+        from tests.bench.openvino_runner import OpenVinoRunner
+
+        return [partial(OpenVinoRunner, job)]
+    # Knowing the sizes saves onnxruntime shape arithmetic, but can cost it fusions.
+    runner = OrtRunner if compiler.target == "native" else NodeRunner
+    return [partial(runner, job, sizes) for sizes in ([{}, symbols] if symbols else [{}])]
+
+
+def _native_first_result(start: Start) -> float:
+    begin = time.perf_counter()
+    with closing(start()) as runner:
+        runner.time(1)
+        return time.perf_counter() - begin
+
+
+def first_result_seconds(start: Start, target: str) -> float:
+    """Times loading the engine and the model, and one run, in a new process."""
+    if target == "native":
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(_native_first_result, start).result()
+    with closing(start()) as runner:
+        assert isinstance(runner, NodeRunner)
+        return runner.first_result_seconds
