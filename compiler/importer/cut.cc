@@ -40,6 +40,43 @@ void CutAtInput(OnnxGraph& graph, const Declaration& input) {
   graph.inputs.push_back(input);
 }
 
+std::vector<RnnState> NameRnnStates(OnnxGraph& graph) {
+  constexpr size_t kFirstStateOperand = 5;
+  std::vector<RnnState> states;
+  std::vector<OnnxNode> copies;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    OnnxNode& node = graph.nodes[i];
+    const bool lstm = node.op_type == "LSTM";
+    if (!node.domain.empty() ||
+        (!lstm && node.op_type != "GRU" && node.op_type != "RNN")) {
+      continue;
+    }
+    const std::string name = NameOf(node);
+    const size_t count = lstm ? 2 : 1;
+    node.inputs.resize(
+        std::max(node.inputs.size(), kFirstStateOperand + count));
+    node.outputs.resize(std::max(node.outputs.size(), 1 + count));
+    for (size_t k = 0; k < count; ++k) {
+      const std::string input = absl::StrCat(name, k == 0 ? ".Y_h" : ".Y_c");
+      std::string& last = node.outputs[1 + k];
+      if (last.empty()) last = input + ".last";
+      states.push_back({i, kFirstStateOperand + k, input, input + ".next"});
+      copies.push_back({.op_type = "Identity",
+                        .opset = node.opset,
+                        .inputs = {last},
+                        .outputs = {states.back().output}});
+    }
+  }
+  graph.nodes.insert(graph.nodes.end(), copies.begin(), copies.end());
+  return states;
+}
+
+std::string NameOf(const OnnxNode& node) {
+  if (!node.name.empty()) return node.name;
+  return absl::StrCat(node.op_type, "_",
+                      node.outputs.empty() ? "" : node.outputs.front());
+}
+
 DeclaredType DeclaredTypeOf(const Port& port) {
   const PortTensor& first = port.tensors[port.optional ? 1 : 0];
   DeclaredType type = {

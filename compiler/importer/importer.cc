@@ -92,6 +92,18 @@ absl::Status Cut(OnnxModel& model, const ImportOptions& options) {
   return CutAtOutputs(model.graph, options.outputs);
 }
 
+absl::Status ExportRnnStates(OnnxModel& model, const ImportOptions& options) {
+  OnnxGraph& graph = model.graph;
+  for (const RnnState& state : NameRnnStates(graph)) {
+    KILN_ASSIGN_OR_RETURN(DeclaredType type,
+                          InnerType(model, options, state.output));
+    graph.nodes[state.node].inputs[state.operand] = state.input;
+    graph.inputs.push_back({state.input, std::move(type)});
+    graph.outputs.push_back({state.output, {}});
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Graph> SettleAndBuild(OnnxModel model,
                                      const ImportOptions& options,
                                      bool example_sizes) {
@@ -106,6 +118,9 @@ absl::StatusOr<Graph> Import(const std::string& path,
   KILN_ASSIGN_OR_RETURN(OnnxModel model, LoadModel(path));
   model.graph.inputs = RequiredInputs(model.graph);
   KILN_RETURN_IF_ERROR(Cut(model, options));
+  if (options.export_rnn_states) {
+    KILN_RETURN_IF_ERROR(ExportRnnStates(model, options));
+  }
   const bool uses_examples =
       options.example_shape &&
       std::ranges::any_of(model.graph.inputs, [](const Declaration& input) {
@@ -140,8 +155,19 @@ ModelFacts Inspect(OnnxModel model) {
   facts.inputs = Describe(inputs);
   facts.outputs = Describe(model.graph.outputs);
   facts.symbols = SymbolNames(inputs);
+  for (const OnnxNode& node : model.graph.nodes) {
+    facts.node_names.push_back(NameOf(node));
+  }
+  for (const Initializer& initializer : model.graph.initializers) {
+    facts.initializer_names.push_back(initializer.name);
+  }
   // A graph that cannot be arranged is surveyed as it stands.
-  Arrange(model.graph).IgnoreError();
+  if (const auto used = Arrange(model.graph); used.ok()) {
+    for (const Declaration& input : inputs) {
+      if (!used->contains(input.name))
+        facts.unused_inputs.push_back(input.name);
+    }
+  }
   const Survey survey = SurveyModel(model, {});
   facts.operator_counts = survey.operator_counts;
   for (const auto& [name, use] : survey.unsupported) {

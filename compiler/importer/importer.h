@@ -50,6 +50,9 @@ struct ImportOptions {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<UserOperator> user_operators;
+  // Gives each state of the outermost graph's RNN, GRU and LSTM nodes an input
+  // (NODE.Y_h or NODE.Y_c) and an output, after the model's own and in step.
+  bool export_rnn_states = false;
 };
 
 // Reads a binary, ONNX text or textproto model. An option that names nothing in
@@ -72,6 +75,10 @@ struct ModelFacts {
   // By "Name" or "domain.Name", with the nodes of subgraphs.
   std::map<std::string, int64_t> operator_counts;
   std::vector<std::string> unsupported_operators;
+  // Of the outermost graph. A nameless node counts as OPTYPE_OUTPUT.
+  std::vector<std::string> node_names;
+  std::vector<std::string> initializer_names;
+  std::vector<std::string> unused_inputs;
   int64_t weight_count = 0;  // in elements
   int64_t weight_bytes = 0;
 };

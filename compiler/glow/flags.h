@@ -1,0 +1,48 @@
+#ifndef KILN_COMPILER_GLOW_FLAGS_H_
+#define KILN_COMPILER_GLOW_FLAGS_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "compiler/graph/dtype.h"
+#include "compiler/target/resolve.h"
+
+namespace kiln::glow {
+
+struct ModelInput {
+  std::string name;
+  // Both are absent if only the name was given.
+  std::optional<DType> dtype;
+  std::vector<int64_t> shape;
+};
+
+// What a command line of model-compiler asks for.
+struct Flags {
+  bool help = false;
+  std::string model;
+  std::string folder;
+  std::string network_name;  // both are legalised
+  std::string entry_name;
+  bool dynamic_api = false;
+  std::vector<ModelInput> inputs;
+  std::map<std::string, int64_t> symbols;
+  bool export_rnn_states = false;
+  TargetOptions target;
+  bool position_independent = false;  // even without an operating system
+  bool save_assembly = false;
+  std::vector<std::string> warnings;
+};
+
+// Parses as LLVM's tools do. Fails with kFailedPrecondition.
+absl::StatusOr<Flags> ParseFlags(absl::Span<const std::string> arguments);
+
+std::string Usage();
+
+}  // namespace kiln::glow
+
+#endif  // KILN_COMPILER_GLOW_FLAGS_H_
