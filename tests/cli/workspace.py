@@ -1,0 +1,57 @@
+"""A temporary folder in which a test calls `kiln` as a user does."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+KILN = Path(os.environ["KILN"]).absolute()
+
+ADD = "add (float[N,3] left, float[N,3] right) => (float[N,3] sum) { sum = Add(left, right) }"
+
+
+class Workspace(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def model(self, graph: str, name: str = "model.onnx") -> str:
+        header = '<ir_version: 8, opset_import: ["": 17, "example": 1]>'
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(onnx.parser.parse_model(header + graph).SerializeToString())
+        return name
+
+    def save_tensor(self, name: str, values: Any) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(onnx.numpy_helper.from_array(values).SerializeToString())
+
+    def load_tensor(self, name: str) -> Any:
+        return onnx.numpy_helper.to_array(onnx.load_tensor(str(self.folder / name)))
+
+    def contents(self, name: str = ".") -> dict[str, bytes]:
+        root = self.folder / name
+        files = (path for path in root.rglob("*") if path.is_file())
+        return {str(path.relative_to(root)): path.read_bytes() for path in files}
+
+    def call(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+        options.setdefault("cwd", self.folder)
+        return subprocess.run([KILN, *arguments], capture_output=True, text=True, **options)
+
+    def succeeds(self, *arguments: str, **options: Any) -> str:
+        result = self.call(*arguments, **options)
+        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
+        return result.stdout
+
+    def fails(self, status: int, *arguments: str, **options: Any) -> str:
+        """Expects one diagnostic, and nothing else."""
+        result = self.call(*arguments, **options)
+        self.assertEqual((result.returncode, result.stdout), (status, ""), result.stderr)
+        self.assertRegex(result.stderr, r"\Aerror: .+\n(  .+\n)*\Z")
+        return result.stderr
