@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -10,10 +11,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/bundle/wasm_description.h"
-#include "compiler/cli/build.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/units.h"
 #include "compiler/importer/importer.h"
+#include "compiler/pipeline/lower.h"
 #include "compiler/support/json.h"
 #include "compiler/support/status.h"
 
@@ -21,6 +22,14 @@ namespace kiln {
 namespace {
 
 using Declarations = std::vector<ModelFacts::Declaration>;
+
+// A bundle for this machine, short of its machine code.
+absl::StatusOr<Bundle> Plan(const std::string& path, const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const Target target, ResolveTarget({}));
+  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(path, options.import));
+  KILN_ASSIGN_OR_RETURN(Lowered lowered, Lower(std::move(graph), target, {}));
+  return std::move(lowered.bundle);
+}
 
 // The label stands before the first line only.
 void PrintRow(std::string_view label, const std::vector<std::string>& lines) {
@@ -138,7 +147,7 @@ absl::StatusOr<int> InspectCommand(const Options& options) {
   const std::string& path = options.paths.front();
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(path));
   // That the model does not compile is a finding, not a failure.
-  const absl::StatusOr<Bundle> bundle = BuildBundle(path, options);
+  const absl::StatusOr<Bundle> bundle = Plan(path, options);
   if (absl::IsFailedPrecondition(bundle.status())) return bundle.status();
   if (options.json) {
     PrintJson(facts, bundle);

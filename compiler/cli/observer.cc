@@ -41,7 +41,12 @@ void Observer::Watch(CompileOptions& compile) {
   };
   if (dump_folder_.empty()) return;
   compile.dump_loops = [this](std::string_view text) {
-    Dump("kernels.loops", text);
+    Dump("code.loops", text);
+  };
+  compile.dump_code = [this](std::string_view llvm_ir,
+                             std::string_view assembly) {
+    Dump("code.ll", llvm_ir);
+    Dump("code.s", assembly);
   };
 }
 

@@ -20,8 +20,11 @@ absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
     const loops::Module module = std::move(lowered.modules[i]);
     if (options.dump_loops) options.dump_loops(loops::Print(module));
     if (options.passes.verify) KILN_RETURN_IF_ERROR(loops::Verify(module));
+    CodegenOptions codegen;
+    codegen.want_llvm_ir = codegen.want_assembly = options.dump_code != nullptr;
     KILN_ASSIGN_OR_RETURN(ObjectCode code,
-                          GenerateCode(module, variants[i].target));
+                          GenerateCode(module, variants[i].target, codegen));
+    if (options.dump_code) options.dump_code(code.llvm_ir, code.assembly);
     variants[i].object = std::move(code.object);
   }
   if (variants.size() == 2 && variants[0].object == variants[1].object) {

@@ -35,6 +35,9 @@ struct CompileOptions {
   std::function<void(std::string_view stage)> progress;
   // Given the loop IR of each variant as text.
   std::function<void(std::string_view text)> dump_loops;
+  // Given the LLVM IR and the assembly of each variant.
+  std::function<void(std::string_view llvm_ir, std::string_view assembly)>
+      dump_code;
 };
 
 // Sizes are those for `symbol_values`.

@@ -50,8 +50,8 @@ TEST(Npy, ReadsFortranOrderAndBigEndian) {
 TEST(Npy, ReadsScalarsEmptyArraysAndStrings) {
   EXPECT_EQ(ParseNpy(Npy("|b1", "()", "\7"))->Get(0).bits, 1);
   EXPECT_THAT(ParseNpy(Npy("<f4", "(0, 3)", ""))->shape(), ElementsAre(0, 3));
-  const auto strings = ParseNpy(
-      Npy("<U2", "(2,)", "a\0\0\0\0\0\0\0\xe9\0\0\0\x25\xf5\1\0"s));
+  const auto strings =
+      ParseNpy(Npy("<U2", "(2,)", "a\0\0\0\0\0\0\0\xe9\0\0\0\x25\xf5\1\0"s));
   EXPECT_EQ(strings->GetString(0), "a");
   EXPECT_EQ(strings->GetString(1), "\u00e9\U0001f525");
 }
@@ -82,8 +82,9 @@ TEST(Difference, SpecialValuesMatchOnlyThemselves) {
   const std::vector<double> values = {NAN, infinity, -infinity, 1e38};
   for (const double& actual : values) {
     for (const double& expected : values) {
-      EXPECT_EQ(Difference(Floats({actual}), Floats({expected}), {}).has_value(),
-                &actual != &expected);
+      EXPECT_EQ(
+          Difference(Floats({actual}), Floats({expected}), {}).has_value(),
+          &actual != &expected);
     }
   }
 }
