@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "compiler/graph/dim_internal.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/scalar_op.h"
 #include "compiler/support/check.h"
@@ -266,6 +267,11 @@ void CastLanes(DType from, DType to, const Lanes& lanes) {
   } else {
     convert([=](Lane a) { return CastScalar({from, a}, to).bits; });
   }
+}
+
+void FloorDivideLanes(const Lanes& lanes) {
+  Run(IntegerCodec<int64_t>{0}, lanes,
+      [](int64_t a, int64_t b) { return dim_internal::FloorDivide(a, b); });
 }
 
 }  // namespace kiln

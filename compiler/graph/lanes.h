@@ -29,6 +29,8 @@ bool IsDefinedOn(Op op, DType type);
 // kNeg or a later operation, on operands of `type`.
 void ApplyToLanes(Op op, DType type, const Lanes& lanes);
 void CastLanes(DType from, DType to, const Lanes& lanes);
+// As FloorDiv, on i64.
+void FloorDivideLanes(const Lanes& lanes);
 
 }  // namespace kiln
 

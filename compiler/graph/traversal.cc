@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "compiler/graph/effects.h"
 #include "compiler/graph/graph.h"
 
 namespace kiln {
@@ -164,13 +165,6 @@ void Replace(Node& node, const absl::flat_hash_map<Value, Value>& changes) {
     for (Node& inner : region->nodes) Replace(inner, changes);
     for (Value& result : region->results) replace(result);
   }
-}
-
-bool HoldsCheck(const Node& node) {
-  return node.As<Check>() != nullptr ||
-         absl::c_any_of(Regions(node), [](const Region* region) {
-           return absl::c_any_of(region->nodes, HoldsCheck);
-         });
 }
 
 }  // namespace

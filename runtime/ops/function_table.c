@@ -1,0 +1,28 @@
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime/ops/table.h"
+
+static bool same_text(const char* a, const char* b) {
+  while (*a != '\0' && *a == *b) {
+    ++a;
+    ++b;
+  }
+  return *a == *b;
+}
+
+#define ENTRY(name) {#name, kiln_rt_##name}
+
+kiln_rt_function kiln_find_runtime_function(const char* name) {
+  static const struct {
+    const char* name;
+    kiln_rt_function function;
+  } table[] = {
+      ENTRY(argsort),
+      ENTRY(strings),
+  };
+  for (size_t i = 0; i < sizeof table / sizeof table[0]; ++i) {
+    if (same_text(table[i].name, name)) return table[i].function;
+  }
+  return NULL;
+}
