@@ -1,0 +1,363 @@
+// Compiles graphs of primitives through every pass, and compares them with the
+// interpreter on the graph as it was built. Data is small integers, so sums are
+// exact in any order. Each target's tile shapes run on this machine's CPU.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/builder/builder.h"
+#include "compiler/graph/text.h"
+#include "compiler/pipeline/compile.h"
+#include "compiler/runner/arguments.h"
+#include "compiler/runner/compare.h"
+#include "compiler/runner/executor.h"
+#include "compiler/target/resolve.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace kiln {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr DType kF32 = DType::kF32;
+constexpr Tolerance kExact = {0, 0};
+constexpr Tolerance kRounding = {1e-5, 1e-6};
+
+struct Machine {
+  std::string name;
+  TargetOptions facts;
+  friend void PrintTo(const Machine& m, std::ostream* out) { *out << m.name; }
+};
+
+Target TargetFor(const Machine& machine) {
+  Target target = ResolveTarget(machine.facts).value();
+  if (target.family == Target::Family::kWasm) return target;
+  const Target host = ResolveTarget({}).value();
+  Target mixed = host;
+  mixed.vector_bytes = target.vector_bytes;
+  mixed.vector_registers = target.vector_registers;
+  mixed.tile_rows = target.tile_rows;
+  mixed.tile_vectors = target.tile_vectors;
+  mixed.integer_dot = target.integer_dot;
+  mixed.optimize_size = target.optimize_size;
+  return mixed;
+}
+
+class KernelTest : public ::testing::TestWithParam<Machine> {
+ protected:
+  void Start() {
+    b_ = std::make_unique<GraphBuilder>();
+    graph_ = {};
+  }
+  void SetUp() override { Start(); }
+
+  Tensor Noise(DType type, std::vector<int64_t> shape) {
+    Tensor tensor(type, std::move(shape));
+    const int64_t reach = IsFloat(type) ? 3 : 127;
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      const auto draw = static_cast<int64_t>(random_() % (2 * reach + 1));
+      tensor.Set(i, Scalar::FromInt(type, draw - reach));
+    }
+    return tensor;
+  }
+
+  Dim Symbol() {
+    graph_.symbols.push_back(
+        Dim::InputSymbol(absl::StrCat("s", graph_.symbols.size())));
+    return graph_.symbols.back();
+  }
+  Value Input(const Shape& shape, DType type = kF32) {
+    graph_.inputs.push_back({.name = absl::StrCat("x", graph_.inputs.size()),
+                             .tensors = {{"", type, shape}}});
+    graph_.body.arguments.emplace_back(type, shape);
+    return graph_.body.arguments.back();
+  }
+  Value Weights(std::vector<int64_t> shape, DType type = kF32) {
+    return Value(Noise(type, std::move(shape)));
+  }
+
+  Value MatMul(const Value& x, const Value& w) {
+    return b_->Reduce(kF32, {x.dim(0), w.dim(1)}, {x.dim(1)}, Combiner::kSum,
+                      [&](const Index& i, const Index& r) {
+                        return x(i[0], r[0]) * w(r[0], i[1]);
+                      });
+  }
+  // With bias and ReLU.
+  Value Activate(const Value& y) {
+    const Value bias = Weights({y.dim(-1).constant()});
+    return b_->Map(kF32, y.shape(), [&](const Index& i) {
+      return Max(y(i) + bias(i.back()), 0);
+    });
+  }
+  // Of [N,H,W,C]; `term` gets the pixel's index and the tap.
+  Value Window(const Value& x, int size, int stride, Dim filters, Dim depth,
+               Combiner combiner,
+               const std::function<Expr(const Index&, const Index&, const Expr&,
+                                        Dim, Dim)>& term) {
+    const int pad = size / 2;
+    const auto side = [&](Dim d) {
+      return Max(FloorDiv(d + 2 * pad - size, stride) + 1, 0);
+    };
+    return b_->Reduce(
+        kF32, {x.dim(0), side(x.dim(1)), side(x.dim(2)), filters},
+        {size, size, depth}, combiner, [&](const Index& i, const Index& r) {
+          const Dim row = i[1] * stride + r[0] - pad;
+          const Dim column = i[2] * stride + r[1] - pad;
+          return term(i, r, InRange(row, x.dim(1)) & InRange(column, x.dim(2)),
+                      row, column);
+        });
+  }
+  Value Conv(const Value& x, int size, int stride, int64_t filters) {
+    const Value w = Weights({filters, x.dim(3).constant(), size, size});
+    return Window(x, size, stride, filters, x.dim(3), Combiner::kSum,
+                  [&](const Index& i, const Index& r, const Expr& inside,
+                      Dim row, Dim column) {
+                    return Guard(inside, x(i[0], row, column, r[2]),
+                                 Expr::Float(kF32, 0)) *
+                           w(i[3], r[2], r[0], r[1]);
+                  });
+  }
+  Value Softmax(const Value& x) {
+    const Shape rows(x.shape().begin(), x.shape().end() - 1);
+    const auto over = [&](const Value& v, Combiner combiner) {
+      return b_->Reduce(kF32, rows, {x.dim(-1)}, combiner,
+                        [&](Index i, const Index& r) {
+                          i.push_back(r[0]);
+                          return v(i);
+                        });
+    };
+    const auto row = [](const Index& i) { return Index(i.begin(), i.end() - 1); };
+    const Value top = over(x, Combiner::kMax);
+    const Value powers = b_->Map(
+        kF32, x.shape(), [&](const Index& i) { return Exp(x(i) - top(row(i))); });
+    const Value sum = over(powers, Combiner::kSum);
+    return b_->Map(kF32, x.shape(), [&](const Index& i) {
+      return powers(i) * (1 / sum(row(i)));
+    });
+  }
+
+  // Returns the optimised graph's text.
+  std::string Check(const Value& y,
+                    const std::vector<std::vector<int64_t>>& sizes = {{}},
+                    Tolerance tolerance = kExact) {
+    graph_.outputs = {{.name = "y", .tensors = {{"", y.dtype(), y.shape()}}}};
+    graph_.body = b_->Finish(graph_.body.arguments, {y});
+    std::string text;
+    CompileOptions options;
+    options.passes.verify = true;
+    options.passes.after_pass = [&](std::string_view, const Graph& graph) {
+      text = Print(graph);
+    };
+    const Target target = TargetFor(GetParam());
+    const Bundle bundle = Compile(graph_, target, options).value();
+    const auto compiled = target.family == Target::Family::kWasm
+                              ? LoadWasm(bundle, {}).value()
+                              : LoadNative(bundle, {.threads = 3}).value();
+    const auto oracle = LoadInterpreter(graph_, {});
+    for (const std::vector<int64_t>& symbols : sizes) {
+      const Arguments arguments = MakeArguments(symbols);
+      EXPECT_EQ(Difference(compiled->Run(arguments).value()[0][0],
+                           oracle->Run(arguments).value()[0][0], tolerance),
+                std::nullopt)
+          << ::testing::PrintToString(symbols) << "\n"
+          << text;
+    }
+    Start();
+    return text;
+  }
+
+  Arguments MakeArguments(const std::vector<int64_t>& symbols) {
+    Arguments arguments{.symbols = symbols};
+    for (const Value& input : graph_.body.arguments) {
+      std::vector<int64_t> shape;
+      for (Dim dim : input.shape()) {
+        shape.push_back(Evaluate(dim, [&](Dim leaf) {
+          return symbols[std::ranges::find(graph_.symbols, leaf) -
+                         graph_.symbols.begin()];
+        }));
+      }
+      arguments.inputs.push_back({Noise(input.dtype(), shape)});
+    }
+    return arguments;
+  }
+
+  std::unique_ptr<GraphBuilder> b_;
+  Graph graph_;
+  std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+};
+
+TEST_P(KernelTest, ProductWithEveryRaggedEdge) {
+  for (int64_t columns : {2, 10, 64, 75}) {
+    const Value x = Input({Symbol(), 37});
+    EXPECT_THAT(Check(Activate(MatMul(x, Weights({37, columns}))),
+                      {{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {15}, {400}}),
+                HasSubstr("product"));
+  }
+}
+
+TEST_P(KernelTest, ProductOfTwoInputsOfAnySize) {
+  const Dim rows = Symbol();
+  const Dim depth = Symbol();
+  const Value x = Input({rows, depth});
+  Check(MatMul(x, Input({depth, Symbol()})),
+        {{1, 1, 1}, {3, 0, 5}, {7, 9, 17}, {13, 66, 130}, {2, 3, 0}});
+}
+
+TEST_P(KernelTest, MatrixTimesVector) {
+  Check(Activate(MatMul(Input({1, 131}), Weights({131, 77}))));
+  const Value x = Input({1, 19});
+  Check(MatMul(x, Input({19, 45})));
+}
+
+TEST_P(KernelTest, Convolutions) {
+  Check(Activate(Conv(Input({1, 13, 11, 3}), 7, 2, 20)));
+  Check(Activate(Conv(Input({2, 9, 8, 17}), 3, 2, 33)));
+  Check(Activate(Conv(Input({1, 5, 5, 1}), 3, 1, 8)));
+  const Dim batch = Symbol();
+  const Dim height = Symbol();
+  Check(Conv(Input({batch, height, Symbol(), 16}), 5, 1, 7),
+        {{1, 1, 1}, {2, 6, 3}, {0, 4, 4}});
+}
+
+TEST_P(KernelTest, WinogradConvolutions) {
+  // Sums of 450 products of up to 9, where the transforms round.
+  constexpr Tolerance kTransformed = {0, 2e-3};
+  Check(Activate(Conv(Input({1, 30, 27, 50}), 3, 1, 67)), {{}}, kTransformed);
+  Check(Activate(Conv(Input({1, 6, 7, 128}), 3, 1, 128)), {{}}, kTransformed);
+  const Dim batch = Symbol();
+  const Dim height = Symbol();
+  Check(Activate(Conv(Input({batch, height, Symbol(), 48}), 3, 1, 64)),
+        {{1, 1, 1}, {2, 9, 6}, {1, 13, 18}, {1, 0, 3}}, kTransformed);
+}
+
+TEST_P(KernelTest, DepthwiseAndPooling) {
+  for (const bool known : {true, false}) {
+    for (const auto& [size, stride] : {std::pair(3, 1), {3, 2}, {5, 1}}) {
+      const std::vector<std::vector<int64_t>> sizes =
+          known ? std::vector<std::vector<int64_t>>{{}}
+                : std::vector<std::vector<int64_t>>{{1}, {4}, {23}};
+      const Value x = Input({2, 5, known ? Dim(31) : Symbol(), 21});
+      const Value w = Weights({21, size, size});
+      const Value filtered =
+          Window(x, size, stride, 21, 1, Combiner::kSum,
+                 [&](const Index& i, const Index& r, const Expr& inside,
+                     Dim row, Dim column) {
+                   return Guard(inside, x(i[0], row, column, i[3]),
+                                Expr::Float(kF32, 0)) *
+                          w(i[3], r[0], r[1]);
+                 });
+      Check(Window(filtered, 3, 2, 21, 1, Combiner::kMax,
+                   [&](const Index& i, const Index&, const Expr& inside,
+                       Dim row, Dim column) {
+                     return Guard(inside, filtered(i[0], row, column, i[3]),
+                                  Identity(Combiner::kMax, kF32));
+                   }),
+            sizes);
+    }
+  }
+}
+
+TEST_P(KernelTest, MaximumKeepsNanInAnyLane) {
+  const Dim length = Symbol();
+  const Value x = Input({length, length});
+  Check(b_->Reduce(kF32, {length}, {length}, Combiner::kMax,
+                   [&](const Index& i, const Index& r) {
+                     const Expr hit = Eq(i[0], 2 * r[0]);
+                     return Sqrt(Select(hit, Expr::Float(kF32, -1),
+                                        Abs(x(i[0], r[0]))));
+                   }),
+        {{0}, {1}, {9}, {150}});
+}
+
+TEST_P(KernelTest, SoftmaxIsOneKernel) {
+  const Dim rows = Symbol();
+  EXPECT_THAT(Check(Softmax(Input({rows, Symbol()})),
+                    {{1, 1}, {3, 0}, {9, 7}, {17, 133}}, kRounding),
+              HasSubstr("tiled"));
+}
+
+TEST_P(KernelTest, Attention) {
+  const Dim length = Symbol();
+  const Value q = Input({length, 3, 8});
+  const Value k = Input({length, 3, 8});
+  const Value v = Input({length, 3, 8});
+  const Value weights = Softmax(
+      b_->Reduce(kF32, {3, length, length}, {8}, Combiner::kSum,
+                 [&](const Index& i, const Index& r) {
+                   return q(i[1], i[0], r[0]) * k(i[2], i[0], r[0]);
+                 }));
+  const Value mixed =
+      b_->Reduce(kF32, {3, length, 8}, {length}, Combiner::kSum,
+                 [&](const Index& i, const Index& r) {
+                   return weights(i[0], i[1], r[0]) * v(r[0], i[0], i[2]);
+                 });
+  EXPECT_THAT(Check(b_->Transpose(mixed, {1, 0, 2}), {{0}, {1}, {5}, {70}},
+                    {1e-5, 1e-5}),
+              HasSubstr("tiled"));
+}
+
+TEST_P(KernelTest, QuantisedProductsAreExact) {
+  for (int64_t depth : {1, 7, 66}) {
+    const Value x = Input({Symbol(), depth}, DType::kU8);
+    const Value w = Weights({depth, 29}, DType::kI8);
+    const auto dequantise = [&](const Value& q, int zero) {
+      return b_->Map(kF32, q.shape(), [&](const Index& i) {
+        return Cast(kF32, Cast(DType::kI32, q(i)) - zero) * 0.5;
+      });
+    };
+    Check(MatMul(dequantise(x, 100), dequantise(w, 0)), {{1}, {5}, {20}});
+  }
+}
+
+TEST_P(KernelTest, FourBitWeightsStayPacked) {
+  for (DType type : {DType::kU4, DType::kI4}) {
+    const Value bytes = Weights({150, 64}, DType::kU8);
+    const Value scales = Weights({150, 4});
+    const Value levels = b_->Map(type, {150, 128}, [&](const Index& i) {
+      return bytes(i[0], FloorDiv(i[1], 2)) >>
+             Cast(DType::kU8, Mod(i[1], 2) * 4);
+    });
+    const Value w = b_->Map(kF32, {128, 150}, [&](const Index& i) {
+      return Cast(kF32, levels(i[1], i[0])) * scales(i[1], FloorDiv(i[0], 32));
+    });
+    EXPECT_THAT(Check(MatMul(Input({Symbol(), 128}), w), {{1}, {7}, {40}}),
+                ::testing::Not(HasSubstr("4[150,128]")));
+  }
+}
+
+TEST_P(KernelTest, PaddingAndTransposing) {
+  const Dim width = Symbol();
+  const Value x = Input({5, width});
+  const Value padded = b_->Map(kF32, {7, width + 11}, [&](const Index& i) {
+    return Guard(InRange(i[0] - 1, 5) & InRange(i[1] - 9, width),
+                 x(i[0] - 1, i[1] - 9), Expr::Float(kF32, 7));
+  });
+  Check(b_->Concat({b_->Transpose(padded, {1, 0}),
+                    b_->Reshape(b_->PrefixScan(padded, 1, Combiner::kSum),
+                                {width + 11, 7})},
+                   1),
+        {{0}, {3}, {70}});
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Targets, KernelTest,
+    ::testing::Values(
+        Machine{"avx2", {.cpu = "x86-64-v3"}},
+        Machine{"avx512", {.cpu = "x86-64-v4"}},
+        Machine{"neon", {.target = "aarch64-linux-gnu"}},
+        Machine{"scalar",
+                {.target = "arm", .cpu = "cortex-m4", .optimize_size = true}},
+        Machine{"wasm", {.target = "wasm"}}),
+    ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace kiln
