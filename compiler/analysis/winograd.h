@@ -13,6 +13,10 @@ namespace kiln {
 inline constexpr double kWinogradNear = 0.625;
 inline constexpr double kWinogradFar = 1.5;
 
+// Unused channels after each patch element, without which all of a patch would
+// compete for one set of the cache.
+inline constexpr int kWinogradChannelGap = 16;
+
 // In one dimension, output = `output` ((`weights` w) * (`input` x)). All f32.
 struct WinogradMatrices {
   Tensor input;    // [tile + 2, tile + 2]

@@ -38,7 +38,8 @@ struct Reduce {
     kLoops,
     kProduct,  // `tile` is the width of the right operand's packed panels
     kWinogradInput,
-    kWinogradOutput,  // for both, `tile` is the side of an output tile
+    kWinogradOutput,
+    kWinogradWeights,  // for all three, `tile` is the side of an output tile
   };
   Shape extents;
   Combiner combiner = Combiner::kSum;

@@ -25,6 +25,8 @@ Dim EmitProduct(Emitter& e, const Node& node, const Expr& destination,
 
 Dim EmitWinogradInput(Emitter& e, const Node& node, const Expr& destination,
                       TaskRange range);
+Dim EmitWinogradWeights(Emitter& e, const Node& node, const Expr& destination,
+                        TaskRange range);
 Dim EmitWinogradOutput(Emitter& e, const Node& node, const Expr& destination,
                        TaskRange range);
 

@@ -29,6 +29,8 @@ Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
       return EmitWinogradInput(e, node, destination, range);
     case Reduce::Schedule::kWinogradOutput:
       return EmitWinogradOutput(e, node, destination, range);
+    case Reduce::Schedule::kWinogradWeights:
+      return EmitWinogradWeights(e, node, destination, range);
     case Reduce::Schedule::kLoops:
       break;
   }
@@ -48,6 +50,8 @@ std::string KernelName(const Node& node) {
         return "product";
       case Reduce::Schedule::kWinogradInput:
         return "winograd_input";
+      case Reduce::Schedule::kWinogradWeights:
+        return "winograd_weights";
       case Reduce::Schedule::kWinogradOutput:
         return "winograd";
       case Reduce::Schedule::kLoops:

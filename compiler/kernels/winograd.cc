@@ -44,6 +44,21 @@ class Transforms {
     return result;
   }
 
+  Line Weights(const Line& w, const Tensor& matrix) {
+    const auto entry = [&](int64_t row, int column) {
+      return matrix.Get(row * 3 + column).ToDouble();
+    };
+    Line result = {Scaled(entry(0, 0), w[0])};
+    for (int64_t row = 1; row + 1 < matrix.shape()[0]; row += 2) {
+      const Reg even =
+          AddScaled(Scaled(entry(row, 0), w[0]), entry(row, 2), w[2]);
+      result.push_back(AddScaled(even, entry(row, 1), w[1]));
+      result.push_back(AddScaled(even, -entry(row, 1), w[1]));
+    }
+    result.push_back(w[2]);
+    return result;
+  }
+
   Line Output(const Line& m) {
     const Reg near_even = b_.Add(m[1], m[2]);
     const Reg near_odd = b_.Sub(m[1], m[2]);
@@ -100,12 +115,14 @@ Dim EmitWinogradInput(Emitter& e, const Node& node, const Expr& destination,
   loops::LoopBuilder& b = e.builder();
   const Index axes = Axes(node.output().shape());
   const Index taps = Axes(reduce.extents, node.output().rank());
-  const Dim channel = axes[5];
+  const Dim channel = e.frame().NewAxis(Extent(axes[5]) - kWinogradChannelGap);
   const int side = reduce.tile + 2;
-  const Padded padded = SplitPadding(Data(reduce, channel));
+  const Padded padded =
+      SplitPadding(ReplaceAxis(Data(reduce, axes[5]), axes[5], channel));
   const Expr pixel = ReplaceAxis(e.frame().Lower(padded.inside), channel, 0);
   const Expr inside = padded.condition ? padded.condition : Expr::Bool(true);
-  const Expr place = e.frame().Lower(destination);
+  const Expr place =
+      e.frame().Lower(ReplaceAxis(destination, axes[5], channel));
   const Reg zeros = Zeros(e, Extent(channel) * ByteSize(DType::kF32));
   const Index patches = ProperAxes({axes[0], axes[1], axes[2]});
   Transforms transforms(b);
@@ -133,6 +150,34 @@ Dim EmitWinogradInput(Emitter& e, const Node& node, const Expr& destination,
                   e.target().Lanes(sizeof(float)), 1, transform);
   });
   return Product(Extents(patches));
+}
+
+Dim EmitWinogradWeights(Emitter& e, const Node& node, const Expr& destination,
+                        TaskRange range) {
+  const Reduce& reduce = *node.As<Reduce>();
+  const Index axes = Axes(node.output().shape());
+  const Index taps = Axes(reduce.extents, node.output().rank());
+  const Dim lane = axes[4];
+  const Expr weight = e.frame().Lower(Data(reduce, lane));
+  const Expr place = e.frame().Lower(destination);
+  const Tensor matrix = MakeWinogradMatrices(reduce.tile).weights;
+  const Index rows = ProperAxes({axes[0], axes[3]});
+  Transforms transforms(e.builder());
+  const auto transform = [&](Emitter& at, int) {
+    TransformSquare(
+        3, [&](const Line& line) { return transforms.Weights(line, matrix); },
+        [&](int y, int x) {
+          return at.Emit(ReplaceAxes(weight, taps, {y, x}));
+        },
+        [&](int y, int x, Reg value) {
+          at.Store(ReplaceAxes(place, {axes[1], axes[2]}, {y, x}), value);
+        });
+  };
+  ForEachTask(e, rows, range, [&](Emitter& row) {
+    ForEachVector(row, lane, Whole(row, lane), e.target().Lanes(sizeof(float)),
+                  1, transform);
+  });
+  return Product(Extents(rows));
 }
 
 Dim EmitWinogradOutput(Emitter& e, const Node& node, const Expr& destination,

@@ -25,7 +25,9 @@ bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
   double elements = 0;
   for (const Value& output : node.outputs) elements += Count(output.shape());
   const Reduce* reduce = node.As<Reduce>();
-  if (reduce != nullptr && elements * Count(reduce->extents) > kMostWork) {
+  if (reduce != nullptr &&
+      (reduce->schedule == Reduce::Schedule::kWinogradWeights ||
+       elements * Count(reduce->extents) > kMostWork)) {
     return false;
   }
   const Scatter* scatter = node.As<Scatter>();

@@ -140,38 +140,60 @@ int64_t BlockRows(const Region& region, const Group& group,
   return std::clamp<int64_t>(target.l1_bytes / 2 / row_bytes, 1, kMostRows);
 }
 
-// The products of a Winograd convolution with the transforms around them, in
-// bands of the image, unless one band would take all of it.
-std::optional<Node> TileWinograd(const Region& region, Dataflow& flow,
+// The position of the node with this schedule whose output a Reduce sums.
+std::optional<size_t> Feeder(const Region& region, const Dataflow& flow,
+                             size_t position, Reduce::Schedule schedule) {
+  for (const Expr& load : Loads(region.nodes[position].As<Reduce>()->body)) {
+    const auto producer = flow.producer.find(load.source());
+    if (producer == flow.producer.end()) continue;
+    const Reduce* reduce = region.nodes[producer->second].As<Reduce>();
+    if (reduce != nullptr && reduce->schedule == schedule) {
+      return producer->second;
+    }
+  }
+  return std::nullopt;
+}
+
+// The products of a Winograd convolution with the transforms around them: by
+// panels of filters if it transforms its weights, else by bands of the image.
+std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
                                  size_t root) {
   // Enough patches to make up for streaming the weights once more.
   constexpr int64_t kPatchesPerBand = 24;
-  Group group;
-  Value patches;
-  for (size_t position = root; group.size() < 3;) {
-    const Node& node = region.nodes[position];
-    const Reduce* reduce = node.As<Reduce>();
-    const Index axes = Axes(node.output().shape());
-    if (reduce == nullptr || group.contains(position) || !IsAxis(axes[1]))
-      return std::nullopt;
-    group[position] = {ProperAxes({axes[0], axes[1]}),
-                       position == root ? reduce->tile : 1};
-    patches = node.output();
-    for (const Expr& load : Loads(reduce->body)) {
-      const auto producer = flow.producer.find(load.source());
-      if (producer != flow.producer.end() &&
-          region.nodes[producer->second].As<Reduce>() != nullptr) {
-        position = producer->second;
-      }
-    }
+  const auto axes = [&](size_t position) {
+    return Axes(region.nodes[position].output().shape());
+  };
+  const std::optional<size_t> product =
+      Feeder(region, flow, root, Reduce::Schedule::kProduct);
+  if (!product) return std::nullopt;
+  if (const std::optional<size_t> weights =
+          Feeder(region, flow, *product, Reduce::Schedule::kWinogradWeights)) {
+    if (!IsAxis(axes(*product)[0])) return std::nullopt;
+    return MakeTiled(
+        region,
+        {{*weights, {{axes(*weights)[0]}}},
+         {*product, {{axes(*product)[0]}}},
+         {root, {{axes(root)[3]}, region.nodes[*product].As<Reduce>()->tile}}},
+        1);
   }
+  const std::optional<size_t> input =
+      Feeder(region, flow, *product, Reduce::Schedule::kWinogradInput);
+  if (!input || !IsAxis(axes(*input)[1])) return std::nullopt;
+  const Value& patches = region.nodes[*input].output();
   const int64_t height = Typical(patches.dim(1));
-  const int64_t width = Typical(patches.dim(2));
-  int64_t block = (kPatchesPerBand + width - 1) / width;
-  const int64_t bands = std::max<int64_t>(height / block, 1);
-  block = (height + bands - 1) / bands;
+  const int64_t width = std::max<int64_t>(Typical(patches.dim(2)), 1);
+  const int64_t bands =
+      std::max<int64_t>(height / ((kPatchesPerBand + width - 1) / width), 1);
   if (bands == 1 && patches.dim(0) == Dim(1)) return std::nullopt;
-  return MakeTiled(region, group, block);
+  const auto rows = [&](size_t position) {
+    return ProperAxes({axes(position)[0], axes(position)[1]});
+  };
+  return MakeTiled(
+      region,
+      {{*input, {rows(*input)}},
+       {*product, {rows(*product)}},
+       {root, {rows(root), region.nodes[root].As<Reduce>()->tile}}},
+      std::max<int64_t>((height + bands - 1) / bands, 1));
 }
 
 void FuseRegion(Region& region, const Target& target) {

@@ -48,11 +48,20 @@ bool IsCandidate(const Node& node, const ProductForm& form,
          Slides(form.left, axes[2], form.depth[1]);
 }
 
-// The side of the output tile that is fastest, or 0 for the direct product.
-int ChooseTile(const Node& node, const Target& target) {
+struct Method {
+  int tile = 0;  // the side of an output tile; 0 for the direct product
+  // Transformed weights are up to four times as large. Where they are many and
+  // the image is small, making them anew costs less than fetching them.
+  bool transforms_weights = false;
+};
+
+Method ChooseMethod(const Node& node, const Target& target) {
   constexpr double kWeightBytesPerCycle = 6;
   constexpr double kCyclesPerTransformedVector = 3.5;
+  constexpr double kCyclesPerTransformedWeight = 2;
   constexpr double kLeastGain = 1.2;
+  // A web page has to download them.
+  constexpr double kMostStoredPairsOnTheWeb = 64 * 64;
   const Value& output = node.output();
   const auto height = static_cast<double>(Typical(output.dim(1)));
   const auto width = static_cast<double>(Typical(output.dim(2)));
@@ -60,25 +69,36 @@ int ChooseTile(const Node& node, const Target& target) {
   const auto channels =
       static_cast<double>(Typical(node.As<Reduce>()->extents[2]));
   const double lanes = target.Lanes(sizeof(float));
-  const auto product_cycles = [&](double rows, double products) {
-    const double weights = products * channels * filters;
-    const double arithmetic = std::max(rows, 4.0) * weights / (2 * lanes);
+  // All per pair of a channel and a filter.
+  const auto with_fetching = [&](double arithmetic, double weights) {
     const double memory = weights * sizeof(float) / kWeightBytesPerCycle;
     return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 3;
   };
-  int best = 0;
+  const auto products = [&](double rows, double weights) {
+    return std::max(rows, 4.0) * weights / (2 * lanes);
+  };
+  constexpr double kTaps = kWindow * kWindow;
+  Method best;
   double best_cycles =
-      product_cycles(height * width, kWindow * kWindow) / kLeastGain;
+      with_fetching(products(height * width, kTaps), kTaps) / kLeastGain;
+  const auto consider = [&](Method method, double cycles) {
+    if (cycles >= best_cycles) return;
+    best = method;
+    best_cycles = cycles;
+  };
   for (int tile : {2, 4}) {
     const double tiles = std::ceil(height / tile) * std::ceil(width / tile);
     const double patch = (tile + 2) * (tile + 2);
-    const double cycles =
-        product_cycles(tiles, patch) + tiles * patch * (channels + filters) /
-                                           lanes * kCyclesPerTransformedVector;
-    if (cycles < best_cycles) {
-      best = tile;
-      best_cycles = cycles;
+    const double transforms = tiles * patch * (1 / channels + 1 / filters) /
+                              lanes * kCyclesPerTransformedVector;
+    if (target.family != Target::Family::kWasm ||
+        channels * filters <= kMostStoredPairsOnTheWeb) {
+      consider({tile, false},
+               transforms + with_fetching(products(tiles, patch), patch));
     }
+    consider({tile, true}, transforms +
+                               patch * kCyclesPerTransformedWeight / lanes +
+                               with_fetching(products(tiles, patch), kTaps));
   }
   return best;
 }
@@ -109,76 +129,160 @@ Value AppendSum(const Node& like, const Shape& shape, Reduce reduce,
   return before.back().output();
 }
 
-void Decompose(Node& node, const ProductForm& form, int tile,
-               std::vector<Node>& before) {
-  const WinogradMatrices matrices = MakeWinogradMatrices(tile);
-  const Value output = node.output();
-  const Index axes = Axes(output.shape());
-  const Dim side = tile + 2;
-  const Dim channels = Extent(form.depth[2]);
-  const auto patches_of = [&](Dim depth) {
-    return Shape{output.dim(0),
-                 CeilDiv(output.dim(1), tile),
-                 CeilDiv(output.dim(2), tile),
-                 side,
-                 side,
-                 depth};
-  };
+class Decomposition {
+ public:
+  Decomposition(Node& node, const ProductForm& form, int tile,
+                std::vector<Node>& before)
+      : node_(node),
+        form_(form),
+        tile_(tile),
+        before_(before),
+        matrices_(MakeWinogradMatrices(tile)),
+        side_(tile + 2),
+        channels_(Extent(form.depth[2])),
+        axes_(Axes(node.output().shape())),
+        taps_(Axes({side_, side_}, node.output().rank())) {}
 
-  Value weights =
-      Tabulate(before, node, form.right,
-               {form.depth[0], form.depth[1], form.depth[2], form.column});
-  const Value weight_matrix(matrices.weights);
-  weights = TransformWeights(node, weights, weight_matrix, 0, before);
-  weights = TransformWeights(node, weights, weight_matrix, 1, before);
+  void WithStoredWeights() {
+    Value weights = Tabulate(
+        before_, node_, form_.right,
+        {form_.depth[0], form_.depth[1], form_.depth[2], form_.column});
+    const Value matrix(matrices_.weights);
+    weights = TransformWeights(node_, weights, matrix, 0, before_);
+    weights = TransformWeights(node_, weights, matrix, 1, before_);
+    const Value patches = TransformInput();
+    const Shape shape = PatchShape(Extent(form_.column));
+    const Index i = Axes(shape);
+    const Dim c = Dim::Axis(static_cast<int>(i.size()), channels_);
+    const Value products =
+        AppendSum(node_, shape,
+                  {.extents = {channels_},
+                   .body = patches(i[0], i[1], i[2], i[3], i[4], c) *
+                           weights(i[3], i[4], c, i[5])},
+                  before_);
+    TransformOutput(products(PatchIndex(axes_[3])));
+  }
 
-  Index i = Axes(patches_of(channels));
-  Index r = Axes({side, side}, static_cast<int>(i.size()));
-  const Dim y = i[1] * tile + r[0];
-  const Dim x = i[2] * tile + r[1];
-  const Expr pixel =
-      Guard(Lt(y, output.dim(1) + 2) & Lt(x, output.dim(2) + 2),
-            ReplaceAxes(form.left,
-                        {axes[0], axes[1], axes[2], form.depth[0],
-                         form.depth[1], form.depth[2]},
-                        {i[0], y, x, 0, 0, i[5]}),
-            Like(form.left, 0));
-  const Value in(matrices.input);
-  const Value patches =
-      AppendSum(node, patches_of(channels),
-                {.extents = {side, side},
-                 .body = in(i[3], r[0]) * in(i[4], r[1]) * pixel,
-                 .schedule = Reduce::Schedule::kWinogradInput,
-                 .tile = tile},
-                before);
+  // Everything gets a first axis for panels of `width` filters, which a later
+  // pass makes the tiles of one kernel.
+  void WithFreshWeights(int width) {
+    // As kWinogradChannelGap does for the input.
+    constexpr int kGap = 2;
+    const Value patches = TransformInput();
+    const Dim panels = CeilDiv(Extent(form_.column), width);
+    const Shape stored = {panels, channels_ + kGap, kWindow, kWindow, width};
+    Index i = Axes(stored);
+    const Dim filter = i[0] * width + i[4];
+    const Value packed =
+        AppendMap(before_, node_, stored,
+                  Guard(Lt(filter, Extent(form_.column)) & Lt(i[1], channels_),
+                        ReplaceAxes(form_.right,
+                                    {form_.depth[0], form_.depth[1],
+                                     form_.depth[2], form_.column},
+                                    {i[2], i[3], i[1], filter}),
+                        Like(form_.right, 0)));
 
-  i = Axes(patches_of(output.dim(3)));
-  const Dim c = Dim::Axis(static_cast<int>(i.size()), channels);
-  const Value products =
-      AppendSum(node, patches_of(output.dim(3)),
-                {.extents = {channels},
-                 .body = patches(i[0], i[1], i[2], i[3], i[4], c) *
-                         weights(i[3], i[4], c, i[5])},
-                before);
+    Shape shape = {panels, side_, side_, channels_ + kGap, width};
+    i = Axes(shape);
+    const Index r = Axes({kWindow, kWindow}, static_cast<int>(i.size()));
+    const Value matrix(matrices_.weights);
+    const Value weights =
+        AppendSum(node_, shape,
+                  {.extents = {kWindow, kWindow},
+                   .body = matrix(i[1], r[0]) * matrix(i[2], r[1]) *
+                           packed(i[0], i[3], r[0], r[1], i[4]),
+                   .schedule = Reduce::Schedule::kWinogradWeights,
+                   .tile = tile_},
+                  before_);
 
-  r = Axes({side, side}, output.rank());
-  const Value out(matrices.output);
-  Reduce& reduce = *node.As<Reduce>();
-  reduce.extents = {side, side};
-  reduce.body = out(Mod(axes[1], tile), r[0]) * out(Mod(axes[2], tile), r[1]) *
-                products(axes[0], FloorDiv(axes[1], tile),
-                         FloorDiv(axes[2], tile), r[0], r[1], axes[3]);
-  reduce.schedule = Reduce::Schedule::kWinogradOutput;
-  reduce.tile = tile;
-}
+    shape = PatchShape(width);
+    shape.insert(shape.begin(), panels);
+    i = Axes(shape);
+    const Dim c = Dim::Axis(static_cast<int>(i.size()), channels_);
+    const Value products =
+        AppendSum(node_, shape,
+                  {.extents = {channels_},
+                   .body = patches(i[1], i[2], i[3], i[4], i[5], c) *
+                           weights(i[0], i[4], i[5], c, i[6]),
+                   .schedule = Reduce::Schedule::kProduct,
+                   .tile = width},
+                  before_);
+    Index index = PatchIndex(Mod(axes_[3], width));
+    index.insert(index.begin(), FloorDiv(axes_[3], width));
+    TransformOutput(products(index));
+  }
+
+ private:
+  Shape PatchShape(Dim depth) const {
+    const Value& output = node_.output();
+    return {output.dim(0),
+            CeilDiv(output.dim(1), tile_),
+            CeilDiv(output.dim(2), tile_),
+            side_,
+            side_,
+            depth};
+  }
+
+  // Of the patch that an output element comes from.
+  Index PatchIndex(Dim depth) const {
+    return {axes_[0],
+            FloorDiv(axes_[1], tile_),
+            FloorDiv(axes_[2], tile_),
+            taps_[0],
+            taps_[1],
+            depth};
+  }
+
+  Value TransformInput() {
+    const Shape shape = PatchShape(channels_ + kWinogradChannelGap);
+    const Index i = Axes(shape);
+    const Index r = Axes({side_, side_}, static_cast<int>(i.size()));
+    const Dim y = i[1] * tile_ + r[0];
+    const Dim x = i[2] * tile_ + r[1];
+    const Expr pixel =
+        Guard(Lt(y, node_.output().dim(1) + 2) &
+                  Lt(x, node_.output().dim(2) + 2) & Lt(i[5], channels_),
+              ReplaceAxes(form_.left,
+                          {axes_[0], axes_[1], axes_[2], form_.depth[0],
+                           form_.depth[1], form_.depth[2]},
+                          {i[0], y, x, 0, 0, i[5]}),
+              Like(form_.left, 0));
+    const Value matrix(matrices_.input);
+    return AppendSum(node_, shape,
+                     {.extents = {side_, side_},
+                      .body = matrix(i[3], r[0]) * matrix(i[4], r[1]) * pixel,
+                      .schedule = Reduce::Schedule::kWinogradInput,
+                      .tile = tile_},
+                     before_);
+  }
+
+  void TransformOutput(const Expr& product) {
+    const Value matrix(matrices_.output);
+    Reduce& reduce = *node_.As<Reduce>();
+    reduce.extents = {side_, side_};
+    reduce.body = matrix(Mod(axes_[1], tile_), taps_[0]) *
+                  matrix(Mod(axes_[2], tile_), taps_[1]) * product;
+    reduce.schedule = Reduce::Schedule::kWinogradOutput;
+    reduce.tile = tile_;
+  }
+
+  Node& node_;
+  const ProductForm& form_;
+  int tile_;
+  std::vector<Node>& before_;
+  WinogradMatrices matrices_;
+  Dim side_;  // of a patch
+  Dim channels_;
+  Index axes_;  // of the output
+  Index taps_;  // of the output's transform
+};
 
 }  // namespace
 
 void UseWinograd(Graph& graph, const Target& target) {
   // With few channels the transforms cost more than they save.
   constexpr int kFewestChannels = 16;
-  if (target.optimize_size || !target.hosted || target.vector_bytes == 0 ||
-      target.family == Target::Family::kWasm) {
+  if (target.optimize_size || !target.hosted || target.vector_bytes == 0) {
     return;
   }
   const Constness constness(graph);
@@ -190,8 +294,14 @@ void UseWinograd(Graph& graph, const Target& target) {
         Extent(form->column).lower() < kFewestChannels) {
       return;
     }
-    if (const int tile = ChooseTile(node, target)) {
-      Decompose(node, *form, tile, before);
+    const Method method = ChooseMethod(node, target);
+    if (method.tile == 0) return;
+    Decomposition decomposition(node, *form, method.tile, before);
+    if (method.transforms_weights) {
+      decomposition.WithFreshWeights(target.Lanes(sizeof(float)) *
+                                     std::min(target.tile_vectors, 2));
+    } else {
+      decomposition.WithStoredWeights();
     }
   });
 }

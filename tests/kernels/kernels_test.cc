@@ -135,10 +135,13 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
                           return v(i);
                         });
     };
-    const auto row = [](const Index& i) { return Index(i.begin(), i.end() - 1); };
+    const auto row = [](const Index& i) {
+      return Index(i.begin(), i.end() - 1);
+    };
     const Value top = over(x, Combiner::kMax);
-    const Value powers = b_->Map(
-        kF32, x.shape(), [&](const Index& i) { return Exp(x(i) - top(row(i))); });
+    const Value powers = b_->Map(kF32, x.shape(), [&](const Index& i) {
+      return Exp(x(i) - top(row(i)));
+    });
     const Value sum = over(powers, Combiner::kSum);
     return b_->Map(kF32, x.shape(), [&](const Index& i) {
       return powers(i) * (1 / sum(row(i)));
@@ -290,11 +293,11 @@ TEST_P(KernelTest, Attention) {
   const Value q = Input({length, 3, 8});
   const Value k = Input({length, 3, 8});
   const Value v = Input({length, 3, 8});
-  const Value weights = Softmax(
-      b_->Reduce(kF32, {3, length, length}, {8}, Combiner::kSum,
-                 [&](const Index& i, const Index& r) {
-                   return q(i[1], i[0], r[0]) * k(i[2], i[0], r[0]);
-                 }));
+  const Value weights =
+      Softmax(b_->Reduce(kF32, {3, length, length}, {8}, Combiner::kSum,
+                         [&](const Index& i, const Index& r) {
+                           return q(i[1], i[0], r[0]) * k(i[2], i[0], r[0]);
+                         }));
   const Value mixed =
       b_->Reduce(kF32, {3, length, 8}, {length}, Combiner::kSum,
                  [&](const Index& i, const Index& r) {
