@@ -7,6 +7,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/softmax.h"
@@ -45,7 +47,7 @@ absl::Status CheckMasks(OpContext& op, const Shape& scores) {
     KILN_RETURN_IF_ERROR(RequireMinimumRank(mask, 1));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(mask, Replaced(scores, 3, mask.dim(-1))));
-    KILN_RETURN_IF_ERROR(op.b.Require(Le(mask.dim(-1), scores[3]),
+    KILN_RETURN_IF_ERROR(Ensure(op.b, Le(mask.dim(-1), scores[3]),
                                       "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();
@@ -134,10 +136,7 @@ absl::StatusOr<Value> AppendToCache(OpContext& op, const Value& past,
                                     const Value& fresh) {
   if (!past) return fresh;
   KILN_RETURN_IF_ERROR(op.RequireRank(past, 4));
-  const Shape shape = Replaced(fresh.shape(), 2, past.dim(2));
-  KILN_RETURN_IF_ERROR(RequireShape(op, past, shape, "the cache"));
-  return op.b.Concat(
-      {op.b.Reshape(op.b.Cast(fresh.dtype(), past), shape), fresh}, 2);
+  return Concatenate(op, {op.b.Cast(fresh.dtype(), past), fresh}, 2);
 }
 
 absl::StatusOr<Value> QueryKeyProduct(OpContext& op, const Value& queries,

@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
@@ -58,7 +59,7 @@ class Packing {
 absl::StatusOr<Value> Viewed(OpContext& op, const Value& x, const Shape& shape,
                              std::string_view what) {
   KILN_RETURN_IF_ERROR(
-      op.b.Require(Eq(x.size(), Product(shape)),
+      Ensure(op.b, Eq(x.size(), Product(shape)),
                    absl::StrCat(what, " must have the shape ", ToString(shape),
                                 ", but is ", x.TypeString())));
   return op.b.Reshape(x, shape);
@@ -113,7 +114,7 @@ absl::StatusOr<Value> BlockWeights(OpContext& op) {
   // Each column names its own block.
   KILN_RETURN_IF_ERROR(op.RequireRank(groups, 1));
   KILN_RETURN_IF_ERROR(
-      op.b.Require(Ge(groups.dim(0), shape[1]), "g_idx is too short"));
+      Ensure(op.b, Ge(groups.dim(0), shape[1]), "g_idx is too short"));
   const auto block = [&](Dim k) { return Cast(DType::kI64, groups(k)); };
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
       {shape[1]},
@@ -202,9 +203,9 @@ absl::Status LowerGatherBlockQuantized(OpContext& op) {
   const int end = axis + indices.rank();
   return op.SetOutput(
       0, op.b.Map(table.scales.dtype(), shape, [&](const Index& i) {
-        const Expr given = Cast(DType::kI64, indices(Between(i, axis, end)));
+        
         std::vector<Expr> index(i.begin(), i.begin() + axis);
-        index.push_back(Select(Lt(given, 0), given + size, given));
+        index.push_back(FromEnd(indices(Between(i, axis, end)), size));
         index.insert(index.end(), i.begin() + end, i.end());
         // This operator defines an index out of range as giving zeros.
         return Guard(InRange(index[axis], size), table.At(index),

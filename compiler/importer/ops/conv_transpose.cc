@@ -5,6 +5,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/conv.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
@@ -103,7 +104,7 @@ absl::StatusOr<Window> TransposedWindow(OpContext& op, const Value& x,
       axis.SplitPadding(whole - axis.output, window.auto_pad);
     }
     KILN_RETURN_IF_ERROR(
-        op.b.Require(Ge(axis.output, 0), "the output's size is negative"));
+        Ensure(op.b, Ge(axis.output, 0), "the output's size is negative"));
     axis.output = Max(axis.output, 0);
   }
   return window;
@@ -186,10 +187,7 @@ absl::Status LowerCol2Im(OpContext& op) {
   if (columns.dtype() == DType::kString) return Invalid("cannot add strings");
   KILN_ASSIGN_OR_RETURN(Shape image, op.Dims(op.input(1)));
   KILN_ASSIGN_OR_RETURN(const Shape block, op.Dims(op.input(2)));
-  for (Dim& size : image) {
-    KILN_RETURN_IF_ERROR(op.b.Require(Ge(size, 0), "image_shape is negative"));
-    size = Max(size, 0);
-  }
+  KILN_ASSIGN_OR_RETURN(image, ValidShape(op.b, image));
   KILN_ASSIGN_OR_RETURN(const Window window, SlidingWindow(op, image, block));
   const Shape kernel = window.kernel();
   const Shape blocks = window.output();

@@ -3,6 +3,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/random_bits.h"
@@ -35,7 +36,7 @@ absl::Status LowerDropout(OpContext& op) {
   }
   ratio = Select(training, Cast(wide, ratio), Expr::Float(wide, 0));
   KILN_RETURN_IF_ERROR(
-      op.b.Require(Ge(ratio, 0) & Lt(ratio, 1), "ratio must be in [0, 1)"));
+      Ensure(op.b, Ge(ratio, 0) & Lt(ratio, 1), "ratio must be in [0, 1)"));
   std::optional<double> seed;
   if (op.has_attribute("seed")) seed = static_cast<double>(op.Int("seed", 0));
   const RandomBits random(op.b, seed);

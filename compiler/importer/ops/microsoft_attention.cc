@@ -8,6 +8,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/attention.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
@@ -42,12 +44,7 @@ absl::Status Refuse(const OpContext& op, absl::Span<const int> inputs,
   return absl::OkStatus();
 }
 
-// The part of the last axis from `begin`, which the caller has checked.
-Value Columns(GraphBuilder& b, const Value& x, Dim begin, Dim count) {
-  return b.Map(x.dtype(), Replaced(x.shape(), -1, count), [&](const Index& i) {
-    return x(Replaced(i, -1, i.back() + begin));
-  });
-}
+
 
 absl::StatusOr<Heads> SplitAll(OpContext& op, const Heads& merged) {
   const int64_t count = op.Int("num_heads", 0);
@@ -63,13 +60,8 @@ absl::StatusOr<Heads> SplitAll(OpContext& op, const Heads& merged) {
 absl::StatusOr<Heads> Unpack(OpContext& op, const Value& packed,
                              const Shape& widths) {
   KILN_RETURN_IF_ERROR(op.RequireRank(packed, 3));
-  KILN_RETURN_IF_ERROR(op.RequireEqual(packed.dim(2),
-                                       widths[0] + widths[1] + widths[2],
-                                       "the packed width and its parts"));
-  return SplitAll(op,
-                  {Columns(op.b, packed, 0, widths[0]),
-                   Columns(op.b, packed, widths[0], widths[1]),
-                   Columns(op.b, packed, widths[0] + widths[1], widths[2])});
+  KILN_ASSIGN_OR_RETURN(const auto parts, SplitBySizes(op, packed, 2, widths));
+return SplitAll(op, {parts[0], parts[1], parts[2]});
 }
 
 absl::Status CheckKeyMask(OpContext& op, const Value& mask,
@@ -78,7 +70,7 @@ absl::Status CheckKeyMask(OpContext& op, const Value& mask,
   const Dim batch = scores[0];
   if (mask.rank() == 1) {
     const Dim size = mask.dim(0);
-    return op.b.Require(
+    return Ensure(op.b, 
         Eq(size, batch) | Eq(size, batch * 2) | Eq(size, batch * 3 + 2),
         "the mask's length does not fit the batch");
   }
@@ -127,14 +119,7 @@ Value Attend(GraphBuilder& b, const Heads& heads, const Value& scores) {
                                    Softmax(b, scores, 3, 4), heads.values));
 }
 
-// Position `which` of `axis`, without that axis.
-Value Pick(GraphBuilder& b, const Value& x, int axis, int which) {
-  return b.Map(x.dtype(),
-               Join(Before(x.shape(), axis), From(x.shape(), axis + 1)),
-               [&](const Index& i) {
-                 return x(Join(Before(i, axis), which, From(i, axis)));
-               });
-}
+
 
 // What follows the projection in Attention and QAttention, whose cache holds
 // keys and values in one tensor.
@@ -158,9 +143,9 @@ absl::Status AttendProjected(OpContext& op, const Value& projected,
     KILN_RETURN_IF_ERROR(
         RequireShape(op, past, Replaced(past.shape(), 0, 2), "past"));
     KILN_ASSIGN_OR_RETURN(
-        heads.keys, AppendToCache(op, Pick(op.b, past, 0, 0), heads.keys));
+        heads.keys, AppendToCache(op, TakeAt(op.b, past, 0, 0), heads.keys));
     KILN_ASSIGN_OR_RETURN(
-        heads.values, AppendToCache(op, Pick(op.b, past, 0, 1), heads.values));
+        heads.values, AppendToCache(op, TakeAt(op.b, past, 0, 1), heads.values));
   }
   KILN_ASSIGN_OR_RETURN(
       const Value scores,
@@ -182,7 +167,7 @@ absl::StatusOr<Value> AddBias(OpContext& op, DType dtype, const Value& x,
   if (!bias) return op.b.Cast(dtype, x);
   KILN_RETURN_IF_ERROR(op.RequireRank(bias, 1));
   KILN_RETURN_IF_ERROR(op.RequireRank(x, 3));
-  KILN_RETURN_IF_ERROR(op.b.Require(Le(offset + x.dim(2), bias.dim(0)),
+  KILN_RETURN_IF_ERROR(Ensure(op.b, Le(offset + x.dim(2), bias.dim(0)),
                                     "the bias is too short"));
   return op.b.Map(dtype, x.shape(), [&](const Index& i) {
     return x(i) + Cast(x.dtype(), bias(offset + i[2]));
@@ -220,7 +205,7 @@ absl::StatusOr<Heads> MultiHeadInputs(OpContext& op) {
                                       "the packed input"));
     for (int k = first; k < 3; ++k) {
       parts.at(k) = op.b.Reshape(
-          Pick(op.b, packed, 3, k - first),
+          TakeAt(op.b, packed, 3, k - first),
           {packed.dim(0), packed.dim(1), packed.dim(2) * packed.dim(4)});
     }
   } else {
@@ -310,7 +295,7 @@ class GroupQueryAttention {
     KILN_ASSIGN_OR_RETURN(
         const Expr total,
         OnlyElement(op_, op_.input(kTotal), "total_sequence_length"));
-    total_ = op_.b.ToDim(Max(Cast(DType::kI64, total), 0), 0);
+    KILN_ASSIGN_OR_RETURN(total_, IntegerOf(op_.b, total));
     const Value given = op_.input(kLastKeys);
     KILN_RETURN_IF_ERROR(
         op_.RequireEqual(given.size(), batch, "seqlens_k and the batch"));

@@ -5,6 +5,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/activation.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
@@ -107,18 +108,10 @@ absl::Status LowerWhere(OpContext& op) {
 }
 
 absl::Status LowerConcat(OpContext& op) {
-  const Value first = op.input(2);
-  KILN_ASSIGN_OR_RETURN(const int axis,
-                        op.Axis(op.Int("axis", 0), first.rank()));
   std::vector<Value> parts;
-  for (int k = 2; k < op.input_count(); k += 3) {
-    KILN_ASSIGN_OR_RETURN(const Value part, RealInput(op, k));
-    KILN_RETURN_IF_ERROR(op.RequireRank(part, first.rank()));
-    const Shape shape = Replaced(first.shape(), axis, part.dim(axis));
-    KILN_RETURN_IF_ERROR(RequireShape(op, part, shape, "each input"));
-    parts.push_back(op.b.Reshape(part, shape));
-  }
-  return SetQuantized(op, first.dtype(), op.b.Concat(parts, axis), 0);
+for (int k = 2; k < op.input_count(); k += 3) { KILN_ASSIGN_OR_RETURN(parts.emplace_back(), RealInput(op, k)); }
+KILN_ASSIGN_OR_RETURN(const Value y, Concatenate(op, parts, op.Int("axis", 0)));
+return SetQuantized(op, op.input(2).dtype(), y, 0);
 }
 
 absl::Status SetRealProduct(OpContext& op, DType dtype, const Quantized& left,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <numeric>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +12,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -60,18 +62,7 @@ Expr AllInRange(const Index& index, const Shape& shape) {
   return inside;
 }
 
-Index BroadcastIndex(const Shape& operand, const Index& index,
-                     const Shape& shape) {
-  Index result;
-  size_t axis = shape.size() - operand.size();
-  for (const Dim size : operand) {
-    const bool whole =
-        size == shape[axis] || size.lower() > 1 || size.upper() < 1;
-    result.push_back(whole ? index[axis] : index[axis] * IsLess(1, size));
-    ++axis;
-  }
-  return result;
-}
+
 
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs) {
   for (const int k : inputs) {
@@ -99,20 +90,20 @@ absl::Status RequireShape(OpContext& op, const Value& value, const Shape& shape,
   for (int k = 0; k < value.rank(); ++k) {
     agree = agree & Eq(value.dim(k), shape[k]);
   }
-  return op.b.Require(agree, message);
+  return Ensure(op.b, agree, message);
 }
 
 absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
                               std::string_view what) {
   KILN_RETURN_IF_ERROR(op.RequireEqual(a, b, what));
-  return b.is_constant() ? b : a;
+  return Simpler(a, b);
 }
 
 absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
                                   std::string_view what) {
-  if (parts.upper() < 1) return Invalid(what, " cannot be divided by ", parts);
+  
   const Dim quotient = FloorDiv(total, parts);
-  KILN_RETURN_IF_ERROR(op.b.Require(
+  KILN_RETURN_IF_ERROR(Ensure(op.b, 
       Gt(parts, 0) & Eq(quotient * parts, total),
       absl::StrCat(what, " (", total, ") cannot be divided by ", parts)));
   return quotient;
@@ -120,11 +111,10 @@ absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
 
 absl::StatusOr<Expr> OnlyElement(OpContext& op, const Value& value,
                                  std::string_view what) {
-  KILN_RETURN_IF_ERROR(op.b.Require(
+  KILN_RETURN_IF_ERROR(Ensure(op.b, 
       Eq(value.size(), 1), absl::StrCat(what, " must have one element, but is ",
                                         value.TypeString())));
-  // A region that fails its check is still built.
-  if (value.size() == Dim(0)) return Expr(Scalar{.dtype = value.dtype()});
+  
   return value(Index(value.rank(), 0));
 }
 
@@ -144,18 +134,8 @@ Value MapElements(GraphBuilder& b, DType dtype, const Value& x,
                [&](const Index& i) { return function(x(i)); });
 }
 
-Value ToChannelsLast(GraphBuilder& b, const Value& x) {
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return b.Transpose(x, order);
-}
+Value ToChannelsLast(GraphBuilder& b, const Value& x) { return MoveAxis(b, x, 1, x.rank() - 1); }
 
-Value ToChannelsFirst(GraphBuilder& b, const Value& x) {
-  std::vector<int> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return b.Transpose(x, order);
-}
+Value ToChannelsFirst(GraphBuilder& b, const Value& x) { return MoveAxis(b, x, x.rank() - 1, 1); }
 
 }  // namespace kiln::importer

@@ -46,10 +46,7 @@ Expr ZeroElement(GraphBuilder& b, DType type);
 
 // Whether each of `index` lies within its dimension of `shape`.
 Expr AllInRange(const Index& index, const Shape& shape);
-// The index into `operand` that broadcasting it to `shape` reads for `index`,
-// of which only the first shape.size() count.
-Index BroadcastIndex(const Shape& operand, const Index& index,
-                     const Shape& shape);
+
 
 // An operator that ONNX has no schema for checks its own inputs are there.
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs);

@@ -5,6 +5,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/reduction.h"
@@ -154,9 +155,9 @@ absl::StatusOr<Value> MaxUnpool(OpContext& op, const Value& x) {
   KILN_ASSIGN_OR_RETURN(Shape shape, op.Dims(op.input(2)));
   for (int k = 0; k < x.rank(); ++k) {
     KILN_RETURN_IF_ERROR(
-        op.b.Require(Ge(shape[k], natural[k]), "output_shape is too small"));
-    shape[k] = Max(shape[k], 0);
-  }
+        Ensure(op.b, Ge(shape[k], natural[k]), "output_shape is too small"));
+    }
+KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
   return op.b.Map(x.dtype(), shape, [&](const Index& i) {
     return Guard(AllInRange(i, natural), y(i), zero);
   });

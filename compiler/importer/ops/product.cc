@@ -1,16 +1,17 @@
 #include "compiler/importer/ops/product.h"
 
-#include <algorithm>
+
 #include <cmath>
 #include <cstddef>
-#include <numeric>
+
 #include <string_view>
-#include <vector>
+
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/activation.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
@@ -99,10 +100,7 @@ Factor FusedFactor(OpContext& op, int input, std::string_view side) {
   Value x = op.input(input);
   if (op.Int(absl::StrCat("transBatch", side), 0) != 0 && x.rank() > 2) {
     // The first axis is the matrices' rows.
-    std::vector<int> order(x.rank());
-    std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
-    x = op.b.Transpose(x, order);
+    x = MoveAxis(op.b, x, 0, x.rank() - 2);
   }
   return {.value = x,
           .transposed = op.Int(absl::StrCat("trans", side), 0) != 0};
@@ -122,11 +120,10 @@ DType Factor::sum_type() const {
   return IsQuantized(value.dtype()) ? DType::kI32 : ComputeType(value.dtype());
 }
 
-Expr Factor::At(const Index& index) const {
-  const Expr element = Cast(sum_type(), value(index));
-  if (!zero_point) return element;
-  return element -
-         Cast(sum_type(), LoadBroadcast(zero_point, index, value.shape()));
+Expr Factor::At(const Index& index, const Shape& shape) const {
+const Expr element = Cast(sum_type(), LoadBroadcast(value, index, shape));
+if (!zero_point) return element;
+return element - Cast(sum_type(), LoadBroadcast(zero_point, index, shape));
 }
 
 absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
@@ -153,9 +150,8 @@ absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
   const auto load = [&](const Factor& factor, const Matrices& side,
                         const Index& i, size_t outer_axis, Dim inner) {
     if (factor.value.rank() == 1) return factor.At({inner});
-    const Index stack = BroadcastIndex(side.batch, i, batch);
-    return factor.At(side.inner_is_last ? Join(stack, i[outer_axis], inner)
-                                        : Join(stack, inner, i[outer_axis]));
+    const Index stack = Before(i, static_cast<int>(batch.size()));
+return factor.At(side.inner_is_last ? Join(stack, i[outer_axis], inner) : Join(stack, inner, i[outer_axis]), Join(batch, From(factor.value.shape(), -2)));
   };
   return op.b.Reduce(left.sum_type(), shape, {depth}, Combiner::kSum,
                      [&](const Index& i, const Index& r) {

@@ -14,7 +14,9 @@ struct Factor {
   Value zero_point;
   bool transposed = false;  // in its last two axes
 
-  Expr At(const Index& index) const;
+  Expr At(const Index& index) const { return At(index, value.shape()); }
+  // Broadcast to `shape`.
+  Expr At(const Index& index, const Shape& shape) const;
   // The type that products with it are summed in.
   DType sum_type() const;
 };

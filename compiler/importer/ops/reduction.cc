@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/support/status.h"
@@ -36,12 +37,12 @@ absl::StatusOr<std::vector<Dim>> AxesOfTensor(OpContext& op, const Value& axes,
   KILN_RETURN_IF_ERROR(op.RequireRank(axes, 1));
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
       axes.shape(),
-      [&](const Index& i) { return InRange(axes(i) + rank, 2 * rank); },
+      [&](const Index& i) { return IsPosition(axes(i), rank); },
       "an axis is out of range"));
   const Value listed =
       op.b.Reduce(DType::kBool, {rank}, axes.shape(), Combiner::kMax,
                   [&](const Index& i, const Index& r) {
-                    return Eq(axes(r), i[0]) | Eq(axes(r), i[0] - rank);
+                    return Eq(FromEnd(axes(r), rank), i[0]);
                   });
   const Expr all = Expr::Bool(empty_is_all) & Eq(axes.size(), 0);
   std::vector<Dim> reduced(rank);
@@ -77,7 +78,7 @@ absl::Status LowerWith(OpContext& op, Reducer reduce) {
   const int64_t removed = Count(reduced).AsConstant().value_or(
       std::min<int64_t>(std::ssize(axes), x.rank()));
   KILN_RETURN_IF_ERROR(
-      op.b.Require(Eq(Count(reduced), removed), "an axis is listed twice"));
+      Ensure(op.b, Eq(Count(reduced), removed), "an axis is listed twice"));
   return op.SetOutput(
       0, over.Squeeze(result, x.rank() - static_cast<int>(removed)));
 }
@@ -128,7 +129,7 @@ absl::Status LowerArg(OpContext& op) {
   const Value x = op.input(0);
   KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", 0), x.rank()));
   const Shape others = Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
-  KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.dim(axis), 0) | Eq(Product(others), 0),
+  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.dim(axis), 0) | Eq(Product(others), 0),
                                     "the axis is empty"));
   const Value position =
       ArgExtreme(op.b, x, axis, Kind, op.Int("select_last_index", 0) != 0);
@@ -161,18 +162,15 @@ absl::Status LowerCumulative(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const Expr given, OnlyElement(op, op.input(1), "axis"));
   KILN_ASSIGN_OR_RETURN(
       const Dim axis, op.Axis(op.b.ToDim(Cast(DType::kI64, given)), x.rank()));
-  if (axis.is_constant() && axis.constant() >= 0 &&
-      axis.constant() < x.rank()) {
+  if (axis.is_constant()) {
     return op.SetOutput(
         0, Accumulate(op, x, static_cast<int>(axis.constant()), Kind));
   }
-  Shape folded = {1, 1, 1};  // before, along and after the axis
+  // Before, along and after the axis.
+Shape folded = {1, PickAt(op.b, x.shape(), axis), 1};
   for (int k = 0; k < x.rank(); ++k) {
-    folded[0] = folded[0] * Max(IsLess(k, axis) * x.dim(k), 1);
-    folded[1] = folded[1] * Max(IsEqual(k, axis) * x.dim(k), 1);
-    folded[2] = folded[2] * Max(IsLess(axis, k) * x.dim(k), 1);
-  }
-  folded[0] = folded[0] * Min(x.size(), 1);
+    folded[0] = Pick(op.b, IsLess(k, axis), folded[0] * x.dim(k), folded[0]);
+folded[2] = Pick(op.b, IsLess(axis, k), folded[2] * x.dim(k), folded[2]); }
   const Value totals = Accumulate(op, op.b.Reshape(x, folded), 1, Kind);
   return op.SetOutput(0, op.b.Reshape(totals, x.shape()));
 }
@@ -183,8 +181,8 @@ Reduction::Reduction(GraphBuilder& b, Shape shape, std::vector<Dim> reduced)
     : b_(b), reduced_(std::move(reduced)), result_shape_(std::move(shape)) {
   for (size_t k = 0; k < reduced_.size(); ++k) {
     if (reduced_[k] == Dim(0)) continue;
-    extents_.push_back(Choose(reduced_[k], result_shape_[k], 1));
-    result_shape_[k] = Choose(reduced_[k], 1, result_shape_[k]);
+    extents_.push_back(Pick(b, reduced_[k], result_shape_[k], 1));
+    result_shape_[k] = Pick(b, reduced_[k], 1, result_shape_[k]);
   }
 }
 
@@ -231,8 +229,7 @@ Value Reduction::Squeeze(const Value& result, int rank) const {
   for (size_t k = 0; k < reduced_.size(); ++k) {
     const Dim kept = 1 - reduced_[k];
     for (int j = 0; j < rank; ++j) {
-      shape[j] =
-          Max(shape[j], Min(kept, IsEqual(position, j)) * result_shape_[k]);
+      shape[j] = Pick(b_, Min(kept, IsEqual(position, j)), result_shape_[k], shape[j]);
     }
     position = position + kept;
   }

@@ -11,6 +11,7 @@
 
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/support/status.h"
 
@@ -55,7 +56,7 @@ absl::StatusOr<std::vector<Expr>> ReadScales(OpContext& op, int64_t count) {
 
 absl::Status ApplyScale(OpContext& op, const Expr& scale, ResizedAxis& axis) {
   constexpr double kLimit = std::numeric_limits<int32_t>::max();
-  KILN_RETURN_IF_ERROR(op.b.Require(Gt(scale, 0) & Lt(scale, kLimit),
+  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(scale, 0) & Lt(scale, kLimit),
                                     "a scale is out of range"));
   axis.numerator = Real(scale);
   axis.denominator = Real(1);
@@ -78,15 +79,15 @@ absl::Status ApplyScale(OpContext& op, const Expr& scale, ResizedAxis& axis) {
 absl::Status ApplySizes(OpContext& op, const Value& given,
                         std::vector<ResizedAxis>& axes) {
   KILN_RETURN_IF_ERROR(RequireShape(op, given, {std::ssize(axes)}, "sizes"));
-  KILN_ASSIGN_OR_RETURN(const Shape sizes, op.Dims(given));
+  KILN_ASSIGN_OR_RETURN(Shape sizes, op.Dims(given));
+KILN_ASSIGN_OR_RETURN(sizes, ValidShape(op.b, sizes));
   KILN_ASSIGN_OR_RETURN(
       const Aspect aspect,
       Choice<Aspect>(op, "keep_aspect_ratio_policy",
                      {"stretch", "not_larger", "not_smaller"}));
   for (size_t k = 0; k < axes.size(); ++k) {
     ResizedAxis& axis = axes[k];
-    KILN_RETURN_IF_ERROR(op.b.Require(Ge(sizes[k], 0), "a size is negative"));
-    axis.output = Max(sizes[k], 0);
+    axis.output = sizes[k];
     axis.numerator = Real(axis.output);
     axis.denominator = Real(Max(axis.input, 1));
     for (int64_t n = kLargestFactor; aspect == Aspect::kStretch && n > 0; --n) {
@@ -193,10 +194,12 @@ absl::StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(OpContext& op) {
     return axis.factor == 1 && axis.crop_begin == Real(0) &&
            axis.crop_end == Real(1);
   });
-  for (const ResizedAxis& axis : axes) {
-    KILN_RETURN_IF_ERROR(op.b.Require(Gt(axis.input, 0) | Eq(axis.output, 0),
-                                      "an empty axis cannot grow"));
-  }
+  Shape shape = op.input(0).shape();
+for (const ResizedAxis& axis : axes) {
+KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(axis.input, 0) | Eq(axis.output, 0), "an empty axis cannot grow"));
+shape[axis.axis] = axis.output;
+}
+KILN_RETURN_IF_ERROR(ValidShape(op.b, shape).status());
   std::ranges::sort(axes, {}, [](const ResizedAxis& a) { return -a.axis; });
   return axes;
 }

@@ -5,6 +5,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/attention.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
@@ -94,13 +96,13 @@ absl::StatusOr<Angles> LookUpAngles(OpContext& op, const Angles& tables,
 absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
                              const Angles& angles, Dim pairs,
                              bool interleaved) {
-  KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs * 2, x.dim(3)),
+  KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs * 2, x.dim(3)),
                                     "the rotated part is wider than a head"));
   for (const Value& table : {angles.cosines, angles.sines}) {
     KILN_RETURN_IF_ERROR(op.RequireRank(table, 3));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(table, {x.dim(0), x.dim(2), table.dim(2)}));
-    KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs, table.dim(2)),
+    KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs, table.dim(2)),
                                       "the caches of angles are too narrow"));
   }
   const Shape rows = Before(x.shape(), 3);
@@ -125,9 +127,7 @@ absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
       });
   const Value rotated = op.b.Reshape(turned, Join(rows, pairs * 2));
   if (pairs * 2 == x.dim(3)) return rotated;
-  const Value rest = op.b.Map(
-      x.dtype(), Join(rows, Max(x.dim(3) - pairs * 2, 0)),
-      [&](const Index& i) { return x(Replaced(i, 3, i[3] + pairs * 2)); });
+  const Value rest = Narrow(op.b, x, 3, pairs * 2, Max(x.dim(3) - pairs * 2, 0));
   return op.b.Reshape(op.b.Concat({rotated, rest}, 3), x.shape());
 }
 

@@ -5,6 +5,7 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/conv.h"
 #include "compiler/importer/ops/interpolation.h"
 #include "compiler/importer/ops/operands.h"
@@ -33,13 +34,7 @@ struct GridAxis {
   // From [-1, 1] to elements.
   Expr Place(const Expr& normalized) const {
     const Expr length = Cast(ComputeType(normalized.dtype()), size);
-    const Expr x =
-        Bounded(align_corners ? (normalized + 1) * 0.5 * (length - 1)
-                              : ((normalized + 1) * length - 1) * 0.5);
-    if (padding != Padding::kBorder) return x;
-    const double margin = align_corners ? 0 : 0.5;
-    return Select(Lt(x, -margin), Like(x, 0),
-                  Select(Gt(x, length - 1 + margin), length - 1, x));
+    return Bounded(align_corners ? (normalized + 1) * 0.5 * (length - 1) : ((normalized + 1) * length - 1) * 0.5);
   }
 
   // The whole position of a tap near `place`.
@@ -72,7 +67,7 @@ absl::Status LowerGridSample(OpContext& op) {
   const Shape points = Join(x.dim(0), Between(grid.shape(), 1, -1));
   KILN_RETURN_IF_ERROR(RequireShape(op, grid, Join(points, rank), "the grid"));
   const Shape shape = Join(Before(x.shape(), 2), From(points, 1));
-  KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.size(), 0) | Eq(Product(shape), 0),
+  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.size(), 0) | Eq(Product(shape), 0),
                                     "the input is empty"));
   KILN_ASSIGN_OR_RETURN(const Interpolation kind,
                         ReadInterpolation(op, Interpolation::kLinear));
@@ -136,10 +131,7 @@ absl::Status LowerAffineGrid(OpContext& op) {
   if (rank != 2 && rank != 3) return Invalid("size must have 4 or 5 elements");
   KILN_RETURN_IF_ERROR(
       RequireShape(op, theta, {size[0], rank, rank + 1}, "theta"));
-  for (Dim& extent : size) {
-    KILN_RETURN_IF_ERROR(op.b.Require(Ge(extent, 0), "a size is negative"));
-    extent = Max(extent, 0);
-  }
+  KILN_ASSIGN_OR_RETURN(size, ValidShape(op.b, size));
   const bool align_corners = op.Int("align_corners", 0) != 0;
   // Terms of opposite sign cancel, so the sum needs more digits than they have.
   const auto real = [](const Expr& x) { return Cast(DType::kF64, x); };

@@ -1,0 +1,135 @@
+"""One operator with its inputs and expected outputs, and the models made from it."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+Array = NDArray[Any]
+MICROSOFT = "com.microsoft"
+
+
+@dataclass
+class Fixed:
+    """An input that exporters usually write as a constant: weights, axes, scales."""
+
+    array: Array
+
+
+Input = Array | Fixed | None
+
+
+def plain(value: Input) -> Any:
+    return value.array if isinstance(value, Fixed) else value
+
+
+def ints(*values: int) -> Fixed:
+    return Fixed(np.array(values, np.int64))
+
+
+def floats(*values: float) -> Fixed:
+    return Fixed(np.array(values, np.float32))
+
+
+class Random:
+    """Draws the same arrays for a family of cases, whatever other families there are."""
+
+    def __init__(self, family: str) -> None:
+        self.generator = np.random.default_rng(zlib.crc32(family.encode()))
+
+    def __call__(self, *shape: int, dtype: Any = np.float32) -> Array:
+        return np.asarray(self.generator.uniform(-1, 1, shape)).astype(dtype)
+
+    def whole(self, dtype: Any, *shape: int, low: int = 0, high: int | None = None) -> Array:
+        if high is None:
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max + 1
+        return np.asarray(self.generator.integers(low, high, shape)).astype(dtype)
+
+
+@dataclass
+class Case:
+    op: str
+    inputs: Sequence[Input]
+    attributes: dict[str, Any] = field(default_factory=dict)
+    # Without these, onnx.reference gives `outputs` of them.
+    expected: Sequence[Array | None] | None = None
+    outputs: int = 1
+    opset: int = 25
+    domain: str = ""
+
+    def input_names(self) -> list[str]:
+        return ["" if value is None else f"x{k}" for k, value in enumerate(self.inputs)]
+
+    def opsets(self) -> list[onnx.OperatorSetIdProto]:
+        own = [helper.make_opsetid(self.domain, 1)] if self.domain else []
+        return [helper.make_opsetid("", self.opset), *own]
+
+    def node(self, outputs: list[str]) -> onnx.NodeProto:
+        return helper.make_node(
+            self.op, self.input_names(), outputs, domain=self.domain, **self.attributes
+        )
+
+    def results(self) -> list[Any]:
+        if self.expected is not None:
+            return [None if value is None else np.asarray(value) for value in self.expected]
+        named = zip(self.input_names(), self.inputs, strict=True)
+        feeds = {name: plain(value) for name, value in named if name}
+        names = [f"y{k}" for k in range(self.outputs)]
+        graph = helper.make_graph(
+            [self.node(names)],
+            self.op,
+            [describe(name, array, array.shape) for name, array in feeds.items()],
+            [helper.make_empty_tensor_value_info(name) for name in names],
+        )
+        evaluator = ReferenceEvaluator(helper.make_model(graph, opset_imports=self.opsets()))
+        return [np.asarray(value) for value in evaluator.run(None, feeds)]
+
+    def forms(self) -> Iterator[str]:
+        """Fixed shapes; symbolic shapes; and those with no constant inputs either."""
+        yield from ("static", "symbolic")
+        if any(isinstance(value, Fixed) for value in self.inputs):
+            yield "runtime"
+
+    def write(self, form: str, results: list[Any], folder: Path) -> None:
+        data = folder / "test_data_set_0"
+        data.mkdir(parents=True)
+        inputs: list[onnx.ValueInfoProto] = []
+        initializers = []
+        for name, value in zip(self.input_names(), self.inputs, strict=True):
+            if value is None:
+                continue
+            array = np.asarray(plain(value))
+            tensor = numpy_helper.from_array(array, name)
+            if isinstance(value, Fixed) and form != "runtime":
+                initializers.append(tensor)
+                continue
+            onnx.save_tensor(tensor, data / f"input_{len(inputs)}.pb")
+            symbols = [f"{name}_{k}" for k in range(array.ndim)]
+            is_open = form != "static" and not isinstance(value, Fixed)
+            inputs.append(describe(name, array, symbols if is_open else array.shape))
+        names = ["" if array is None else f"y{k}" for k, array in enumerate(results)]
+        outputs: list[onnx.ValueInfoProto] = []
+        for name, array in zip(names, results, strict=True):
+            if name:
+                tensor = numpy_helper.from_array(array, name)
+                onnx.save_tensor(tensor, data / f"output_{len(outputs)}.pb")
+                outputs.append(describe(name, array, [None] * array.ndim))
+        graph = helper.make_graph([self.node(names)], self.op, inputs, outputs, initializers)
+        model = helper.make_model(graph, opset_imports=self.opsets(), ir_version=11)
+        onnx.save(model, folder / "model.onnx")
+
+
+def describe(name: str, array: Array, shape: Sequence[int | str | None]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
+
+
+def reference(op: str, *inputs: Input, **attributes: Any) -> Any:
+    """The first output of a standard operator, by onnx.reference."""
+    return Case(op, inputs, attributes).results()[0]
