@@ -118,14 +118,15 @@ def group_query_attention() -> Iterator[Case]:
         # One more key, of zeros, is the sink of a smooth softmax.
         cache = np.zeros((2, batch, 2, max(total, held) + 1, 16), np.float32)
         for n, start in enumerate(starts):
-            cache[:, n, :, :start] = past[:, n, :, :start]
+            past[:, n, :, start:] = 0
+            cache[:, n, :, :held] = past[:, n]
             cache[:, n, :, start : start + fresh] = k[n], v[n]
         age = positions[:, None, :, None] - np.arange(cache.shape[3])
         visible = (age >= 0) & (age < options.get("local_window_size", total))
         visible[..., -1] = "smooth_softmax" in options
         y = attend(q, cache[0], cache[1], hide(visible), softcap=options.get("softcap", 0.0))
         inputs = [np.concatenate(parts, -1), None, None] if batch == 1 else [*parts]
-        inputs += [*past, positions[:, -1].astype(np.int32), np.array(total, np.int32)]
+        inputs += [*past, positions[:, -1].astype(np.int32), Fixed(np.array(total, np.int32))]
         inputs += [Fixed(cos), Fixed(sin)] if "do_rotary" in options else []
         present = cache[..., :-1, :]
         yield case("GroupQueryAttention", inputs, y, *present, num_heads=4, kv_num_heads=2, **options)

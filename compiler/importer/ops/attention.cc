@@ -7,11 +7,11 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/softmax.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -48,7 +48,7 @@ absl::Status CheckMasks(OpContext& op, const Shape& scores) {
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(mask, Replaced(scores, 3, mask.dim(-1))));
     KILN_RETURN_IF_ERROR(Ensure(op.b, Le(mask.dim(-1), scores[3]),
-                                      "the mask is longer than the keys"));
+                                "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();
   return RequireShape(op, op.input(kKeyCounts), {scores[0]},

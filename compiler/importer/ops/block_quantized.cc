@@ -7,11 +7,11 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
 #include "compiler/importer/ops/quantization.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -60,8 +60,8 @@ absl::StatusOr<Value> Viewed(OpContext& op, const Value& x, const Shape& shape,
                              std::string_view what) {
   KILN_RETURN_IF_ERROR(
       Ensure(op.b, Eq(x.size(), Product(shape)),
-                   absl::StrCat(what, " must have the shape ", ToString(shape),
-                                ", but is ", x.TypeString())));
+             absl::StrCat(what, " must have the shape ", ToString(shape),
+                          ", but is ", x.TypeString())));
   return op.b.Reshape(x, shape);
 }
 
@@ -203,7 +203,6 @@ absl::Status LowerGatherBlockQuantized(OpContext& op) {
   const int end = axis + indices.rank();
   return op.SetOutput(
       0, op.b.Map(table.scales.dtype(), shape, [&](const Index& i) {
-        
         std::vector<Expr> index(i.begin(), i.begin() + axis);
         index.push_back(FromEnd(indices(Between(i, axis, end)), size));
         index.insert(index.end(), i.begin() + end, i.end());

@@ -5,11 +5,11 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/conv.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/window.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {

@@ -3,10 +3,10 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/random_bits.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -8,15 +9,15 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
-#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/attention.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
 #include "compiler/importer/ops/quantization.h"
 #include "compiler/importer/ops/rotary.h"
 #include "compiler/importer/ops/softmax.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -44,8 +45,6 @@ absl::Status Refuse(const OpContext& op, absl::Span<const int> inputs,
   return absl::OkStatus();
 }
 
-
-
 absl::StatusOr<Heads> SplitAll(OpContext& op, const Heads& merged) {
   const int64_t count = op.Int("num_heads", 0);
   const int64_t shared = op.Int("kv_num_heads", count);
@@ -61,7 +60,7 @@ absl::StatusOr<Heads> Unpack(OpContext& op, const Value& packed,
                              const Shape& widths) {
   KILN_RETURN_IF_ERROR(op.RequireRank(packed, 3));
   KILN_ASSIGN_OR_RETURN(const auto parts, SplitBySizes(op, packed, 2, widths));
-return SplitAll(op, {parts[0], parts[1], parts[2]});
+  return SplitAll(op, {parts[0], parts[1], parts[2]});
 }
 
 absl::Status CheckKeyMask(OpContext& op, const Value& mask,
@@ -70,8 +69,8 @@ absl::Status CheckKeyMask(OpContext& op, const Value& mask,
   const Dim batch = scores[0];
   if (mask.rank() == 1) {
     const Dim size = mask.dim(0);
-    return Ensure(op.b, 
-        Eq(size, batch) | Eq(size, batch * 2) | Eq(size, batch * 3 + 2),
+    return Ensure(
+        op.b, Eq(size, batch) | Eq(size, batch * 2) | Eq(size, batch * 3 + 2),
         "the mask's length does not fit the batch");
   }
   if (mask.rank() == 2) return op.RequireBroadcastsTo(mask, {batch, scores[3]});
@@ -119,8 +118,6 @@ Value Attend(GraphBuilder& b, const Heads& heads, const Value& scores) {
                                    Softmax(b, scores, 3, 4), heads.values));
 }
 
-
-
 // What follows the projection in Attention and QAttention, whose cache holds
 // keys and values in one tensor.
 absl::Status AttendProjected(OpContext& op, const Value& projected,
@@ -145,7 +142,8 @@ absl::Status AttendProjected(OpContext& op, const Value& projected,
     KILN_ASSIGN_OR_RETURN(
         heads.keys, AppendToCache(op, TakeAt(op.b, past, 0, 0), heads.keys));
     KILN_ASSIGN_OR_RETURN(
-        heads.values, AppendToCache(op, TakeAt(op.b, past, 0, 1), heads.values));
+        heads.values,
+        AppendToCache(op, TakeAt(op.b, past, 0, 1), heads.values));
   }
   KILN_ASSIGN_OR_RETURN(
       const Value scores,
@@ -168,7 +166,7 @@ absl::StatusOr<Value> AddBias(OpContext& op, DType dtype, const Value& x,
   KILN_RETURN_IF_ERROR(op.RequireRank(bias, 1));
   KILN_RETURN_IF_ERROR(op.RequireRank(x, 3));
   KILN_RETURN_IF_ERROR(Ensure(op.b, Le(offset + x.dim(2), bias.dim(0)),
-                                    "the bias is too short"));
+                              "the bias is too short"));
   return op.b.Map(dtype, x.shape(), [&](const Index& i) {
     return x(i) + Cast(x.dtype(), bias(offset + i[2]));
   });
@@ -258,6 +256,8 @@ class GroupQueryAttention {
                           Store(op_.input(kPastValues), heads.values));
     KILN_RETURN_IF_ERROR(op_.SetOutput(1, heads.keys));
     KILN_RETURN_IF_ERROR(op_.SetOutput(2, heads.values));
+    for (Value* cache : {&heads.keys, &heads.values})
+      *cache = Narrow(op_.b, *cache, 2, 0, Max(total_, 0));
     KILN_ASSIGN_OR_RETURN(Value scores, Scores(heads));
     KILN_ASSIGN_OR_RETURN(scores, AppendSinks(scores));
     return op_.SetOutput(0, Attend(op_.b, heads, scores));
@@ -346,9 +346,20 @@ class GroupQueryAttention {
     KILN_RETURN_IF_ERROR(op_.b.RequireAll(
         starts_.shape(),
         [&](const Index& i) {
-          return InRange(starts_(i), held + 1) & InRange(ends_(i), total_ + 1);
+          return InRange(starts_(i), held + 1) & InRange(ends_(i), total_ + 1) &
+                 Le(starts_(i) + fresh_, total_);
         },
         "seqlens_k does not fit the cache or total_sequence_length"));
+    if (past && ProvablyLessEqual(total_, held)) {
+      // An update, which can be made in the caller's own buffer.
+      return op_.b.Scatter(
+          op_.b.Cast(rows.dtype(), past), rows.shape(), std::nullopt,
+          [&](const Index& i) {
+            return GraphBuilder::Update{
+                .index = {i[0], i[1], starts_(i[0]) + i[2], i[3]},
+                .value = rows(i)};
+          });
+    }
     const Expr zero = Expr::Float(rows.dtype(), 0);
     return op_.b.Map(
         rows.dtype(), Replaced(rows.shape(), 2, Max(total_, held)),

@@ -5,8 +5,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/activation.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/pooling.h"
@@ -109,9 +109,12 @@ absl::Status LowerWhere(OpContext& op) {
 
 absl::Status LowerConcat(OpContext& op) {
   std::vector<Value> parts;
-for (int k = 2; k < op.input_count(); k += 3) { KILN_ASSIGN_OR_RETURN(parts.emplace_back(), RealInput(op, k)); }
-KILN_ASSIGN_OR_RETURN(const Value y, Concatenate(op, parts, op.Int("axis", 0)));
-return SetQuantized(op, op.input(2).dtype(), y, 0);
+  for (int k = 2; k < op.input_count(); k += 3) {
+    KILN_ASSIGN_OR_RETURN(parts.emplace_back(), RealInput(op, k));
+  }
+  KILN_ASSIGN_OR_RETURN(const Value y,
+                        Concatenate(op, parts, op.Int("axis", 0)));
+  return SetQuantized(op, op.input(2).dtype(), y, 0);
 }
 
 absl::Status SetRealProduct(OpContext& op, DType dtype, const Quantized& left,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +11,8 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/axes.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -62,8 +61,6 @@ Expr AllInRange(const Index& index, const Shape& shape) {
   return inside;
 }
 
-
-
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs) {
   for (const int k : inputs) {
     if (!op.has_input(k)) return Invalid("input ", k, " is missing");
@@ -101,20 +98,20 @@ absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
 
 absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
                                   std::string_view what) {
-  
   const Dim quotient = FloorDiv(total, parts);
-  KILN_RETURN_IF_ERROR(Ensure(op.b, 
-      Gt(parts, 0) & Eq(quotient * parts, total),
+  KILN_RETURN_IF_ERROR(Ensure(
+      op.b, Gt(parts, 0) & Eq(quotient * parts, total),
       absl::StrCat(what, " (", total, ") cannot be divided by ", parts)));
   return quotient;
 }
 
 absl::StatusOr<Expr> OnlyElement(OpContext& op, const Value& value,
                                  std::string_view what) {
-  KILN_RETURN_IF_ERROR(Ensure(op.b, 
-      Eq(value.size(), 1), absl::StrCat(what, " must have one element, but is ",
-                                        value.TypeString())));
-  
+  KILN_RETURN_IF_ERROR(
+      Ensure(op.b, Eq(value.size(), 1),
+             absl::StrCat(what, " must have one element, but is ",
+                          value.TypeString())));
+
   return value(Index(value.rank(), 0));
 }
 
@@ -134,8 +131,12 @@ Value MapElements(GraphBuilder& b, DType dtype, const Value& x,
                [&](const Index& i) { return function(x(i)); });
 }
 
-Value ToChannelsLast(GraphBuilder& b, const Value& x) { return MoveAxis(b, x, 1, x.rank() - 1); }
+Value ToChannelsLast(GraphBuilder& b, const Value& x) {
+  return MoveAxis(b, x, 1, x.rank() - 1);
+}
 
-Value ToChannelsFirst(GraphBuilder& b, const Value& x) { return MoveAxis(b, x, x.rank() - 1, 1); }
+Value ToChannelsFirst(GraphBuilder& b, const Value& x) {
+  return MoveAxis(b, x, x.rank() - 1, 1);
+}
 
 }  // namespace kiln::importer

@@ -47,7 +47,6 @@ Expr ZeroElement(GraphBuilder& b, DType type);
 // Whether each of `index` lies within its dimension of `shape`.
 Expr AllInRange(const Index& index, const Shape& shape);
 
-
 // An operator that ONNX has no schema for checks its own inputs are there.
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs);
 template <Lowering Lower, int InputCount>

@@ -5,11 +5,11 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/reduction.h"
 #include "compiler/importer/ops/window.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -156,8 +156,8 @@ absl::StatusOr<Value> MaxUnpool(OpContext& op, const Value& x) {
   for (int k = 0; k < x.rank(); ++k) {
     KILN_RETURN_IF_ERROR(
         Ensure(op.b, Ge(shape[k], natural[k]), "output_shape is too small"));
-    }
-KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
+  }
+  KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
   return op.b.Map(x.dtype(), shape, [&](const Index& i) {
     return Guard(AllInRange(i, natural), y(i), zero);
   });

@@ -1,18 +1,15 @@
 #include "compiler/importer/ops/product.h"
 
-
 #include <cmath>
 #include <cstddef>
-
 #include <string_view>
-
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/activation.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/support/status.h"
@@ -121,9 +118,9 @@ DType Factor::sum_type() const {
 }
 
 Expr Factor::At(const Index& index, const Shape& shape) const {
-const Expr element = Cast(sum_type(), LoadBroadcast(value, index, shape));
-if (!zero_point) return element;
-return element - Cast(sum_type(), LoadBroadcast(zero_point, index, shape));
+  const Expr element = Cast(sum_type(), LoadBroadcast(value, index, shape));
+  if (!zero_point) return element;
+  return element - Cast(sum_type(), LoadBroadcast(zero_point, index, shape));
 }
 
 absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
@@ -151,7 +148,9 @@ absl::StatusOr<Value> MatrixProduct(OpContext& op, const Factor& left,
                         const Index& i, size_t outer_axis, Dim inner) {
     if (factor.value.rank() == 1) return factor.At({inner});
     const Index stack = Before(i, static_cast<int>(batch.size()));
-return factor.At(side.inner_is_last ? Join(stack, i[outer_axis], inner) : Join(stack, inner, i[outer_axis]), Join(batch, From(factor.value.shape(), -2)));
+    return factor.At(side.inner_is_last ? Join(stack, i[outer_axis], inner)
+                                        : Join(stack, inner, i[outer_axis]),
+                     Join(batch, From(factor.value.shape(), -2)));
   };
   return op.b.Reduce(left.sum_type(), shape, {depth}, Combiner::kSum,
                      [&](const Index& i, const Index& r) {

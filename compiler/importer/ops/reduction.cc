@@ -11,9 +11,9 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -36,8 +36,7 @@ absl::StatusOr<std::vector<Dim>> AxesOfTensor(OpContext& op, const Value& axes,
                                               int rank, bool empty_is_all) {
   KILN_RETURN_IF_ERROR(op.RequireRank(axes, 1));
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
-      axes.shape(),
-      [&](const Index& i) { return IsPosition(axes(i), rank); },
+      axes.shape(), [&](const Index& i) { return IsPosition(axes(i), rank); },
       "an axis is out of range"));
   const Value listed =
       op.b.Reduce(DType::kBool, {rank}, axes.shape(), Combiner::kMax,
@@ -130,7 +129,7 @@ absl::Status LowerArg(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", 0), x.rank()));
   const Shape others = Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
   KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.dim(axis), 0) | Eq(Product(others), 0),
-                                    "the axis is empty"));
+                              "the axis is empty"));
   const Value position =
       ArgExtreme(op.b, x, axis, Kind, op.Int("select_last_index", 0) != 0);
   return op.SetOutput(0, op.Int("keepdims", 1) != 0
@@ -167,10 +166,11 @@ absl::Status LowerCumulative(OpContext& op) {
         0, Accumulate(op, x, static_cast<int>(axis.constant()), Kind));
   }
   // Before, along and after the axis.
-Shape folded = {1, PickAt(op.b, x.shape(), axis), 1};
+  Shape folded = {1, PickAt(op.b, x.shape(), axis), 1};
   for (int k = 0; k < x.rank(); ++k) {
     folded[0] = Pick(op.b, IsLess(k, axis), folded[0] * x.dim(k), folded[0]);
-folded[2] = Pick(op.b, IsLess(axis, k), folded[2] * x.dim(k), folded[2]); }
+    folded[2] = Pick(op.b, IsLess(axis, k), folded[2] * x.dim(k), folded[2]);
+  }
   const Value totals = Accumulate(op, op.b.Reshape(x, folded), 1, Kind);
   return op.SetOutput(0, op.b.Reshape(totals, x.shape()));
 }
@@ -229,7 +229,8 @@ Value Reduction::Squeeze(const Value& result, int rank) const {
   for (size_t k = 0; k < reduced_.size(); ++k) {
     const Dim kept = 1 - reduced_[k];
     for (int j = 0; j < rank; ++j) {
-      shape[j] = Pick(b_, Min(kept, IsEqual(position, j)), result_shape_[k], shape[j]);
+      shape[j] =
+          Pick(b_, Min(kept, IsEqual(position, j)), result_shape_[k], shape[j]);
     }
     position = position + kept;
   }

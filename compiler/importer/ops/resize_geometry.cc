@@ -11,8 +11,8 @@
 
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/operands.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<Expr>> ReadScales(OpContext& op, int64_t count) {
 absl::Status ApplyScale(OpContext& op, const Expr& scale, ResizedAxis& axis) {
   constexpr double kLimit = std::numeric_limits<int32_t>::max();
   KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(scale, 0) & Lt(scale, kLimit),
-                                    "a scale is out of range"));
+                              "a scale is out of range"));
   axis.numerator = Real(scale);
   axis.denominator = Real(1);
   axis.scale_is_f32 = true;
@@ -80,7 +80,7 @@ absl::Status ApplySizes(OpContext& op, const Value& given,
                         std::vector<ResizedAxis>& axes) {
   KILN_RETURN_IF_ERROR(RequireShape(op, given, {std::ssize(axes)}, "sizes"));
   KILN_ASSIGN_OR_RETURN(Shape sizes, op.Dims(given));
-KILN_ASSIGN_OR_RETURN(sizes, ValidShape(op.b, sizes));
+  KILN_ASSIGN_OR_RETURN(sizes, ValidShape(op.b, sizes));
   KILN_ASSIGN_OR_RETURN(
       const Aspect aspect,
       Choice<Aspect>(op, "keep_aspect_ratio_policy",
@@ -195,11 +195,12 @@ absl::StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(OpContext& op) {
            axis.crop_end == Real(1);
   });
   Shape shape = op.input(0).shape();
-for (const ResizedAxis& axis : axes) {
-KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(axis.input, 0) | Eq(axis.output, 0), "an empty axis cannot grow"));
-shape[axis.axis] = axis.output;
-}
-KILN_RETURN_IF_ERROR(ValidShape(op.b, shape).status());
+  for (const ResizedAxis& axis : axes) {
+    KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(axis.input, 0) | Eq(axis.output, 0),
+                                "an empty axis cannot grow"));
+    shape[axis.axis] = axis.output;
+  }
+  KILN_RETURN_IF_ERROR(ValidShape(op.b, shape).status());
   std::ranges::sort(axes, {}, [](const ResizedAxis& a) { return -a.axis; });
   return axes;
 }

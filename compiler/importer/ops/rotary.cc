@@ -5,11 +5,11 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
-#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/attention.h"
+#include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -97,13 +97,13 @@ absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
                              const Angles& angles, Dim pairs,
                              bool interleaved) {
   KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs * 2, x.dim(3)),
-                                    "the rotated part is wider than a head"));
+                              "the rotated part is wider than a head"));
   for (const Value& table : {angles.cosines, angles.sines}) {
     KILN_RETURN_IF_ERROR(op.RequireRank(table, 3));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(table, {x.dim(0), x.dim(2), table.dim(2)}));
     KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs, table.dim(2)),
-                                      "the caches of angles are too narrow"));
+                                "the caches of angles are too narrow"));
   }
   const Shape rows = Before(x.shape(), 3);
   const Shape halves = interleaved ? Shape{pairs, 2} : Shape{2, pairs};
@@ -127,7 +127,8 @@ absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
       });
   const Value rotated = op.b.Reshape(turned, Join(rows, pairs * 2));
   if (pairs * 2 == x.dim(3)) return rotated;
-  const Value rest = Narrow(op.b, x, 3, pairs * 2, Max(x.dim(3) - pairs * 2, 0));
+  const Value rest =
+      Narrow(op.b, x, 3, pairs * 2, Max(x.dim(3) - pairs * 2, 0));
   return op.b.Reshape(op.b.Concat({rotated, rest}, 3), x.shape());
 }
 

@@ -5,12 +5,12 @@
 #include "absl/types/span.h"
 #include "compiler/graph/expr.h"
 #include "compiler/importer/op_context.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/importer/ops/conv.h"
 #include "compiler/importer/ops/interpolation.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/window.h"
+#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -34,7 +34,8 @@ struct GridAxis {
   // From [-1, 1] to elements.
   Expr Place(const Expr& normalized) const {
     const Expr length = Cast(ComputeType(normalized.dtype()), size);
-    return Bounded(align_corners ? (normalized + 1) * 0.5 * (length - 1) : ((normalized + 1) * length - 1) * 0.5);
+    return Bounded(align_corners ? (normalized + 1) * 0.5 * (length - 1)
+                                 : ((normalized + 1) * length - 1) * 0.5);
   }
 
   // The whole position of a tap near `place`.
@@ -68,7 +69,7 @@ absl::Status LowerGridSample(OpContext& op) {
   KILN_RETURN_IF_ERROR(RequireShape(op, grid, Join(points, rank), "the grid"));
   const Shape shape = Join(Before(x.shape(), 2), From(points, 1));
   KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.size(), 0) | Eq(Product(shape), 0),
-                                    "the input is empty"));
+                              "the input is empty"));
   KILN_ASSIGN_OR_RETURN(const Interpolation kind,
                         ReadInterpolation(op, Interpolation::kLinear));
   KILN_ASSIGN_OR_RETURN(
