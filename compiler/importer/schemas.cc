@@ -8,14 +8,16 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "compiler/importer/model_proto.h"
 #include "compiler/importer/op_context.h"
-#include "onnx/defs/data_type_utils.h"
 #include "onnx/defs/schema.h"
 
 namespace kiln::importer {
@@ -31,9 +33,15 @@ Schema::Input ToInput(const OpSchema::FormalParameter& formal) {
       .optional = formal.GetOption() == OpSchema::Optional,
       .variadic = formal.GetOption() == OpSchema::Variadic};
   for (const onnx::DataType name : formal.GetTypes()) {
-    const onnx::TypeProto& type = onnx::Utils::DataTypeUtils::ToTypeProto(name);
-    const absl::StatusOr<DType> dtype =
-        DTypeFromOnnx(type.tensor_type().elem_type());
+    // Such as "tensor(float)".
+    std::string_view element = *name;
+    onnx::TensorProto::DataType number = {};
+    if (!absl::ConsumePrefix(&element, "tensor(") ||
+        !onnx::TensorProto::DataType_Parse(
+            absl::AsciiStrToUpper(absl::StripSuffix(element, ")")), &number)) {
+      continue;
+    }
+    const absl::StatusOr<DType> dtype = DTypeFromOnnx(number);
     if (dtype.ok()) input.dtypes.insert(*dtype);
   }
   return input;

@@ -1,0 +1,120 @@
+#include "compiler/importer/operator_docs.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "compiler/importer/ops/operators.h"
+#include "compiler/importer/schemas.h"
+
+namespace kiln {
+namespace importer {
+namespace {
+
+constexpr std::string_view kIntroduction = R"(# Operators
+
+<!-- Generated: tools/bazel run //compiler/importer:write_operator_docs -- docs/operators.md -->
+
+Every operator here works natively and in WebAssembly. `kiln inspect MODEL` lists any that a model needs and Kiln lacks.
+
+- **Versions** are the opsets in which ONNX changed the operator. Each is imported by its own rules.
+- **Types** are those of the first input in the newest version; the other inputs follow ONNX's definition.
+  *Floats* are bf16, f16, f32 and f64, *integers* have 8 to 64 bits, and *float8* is the four f8e4m3 and f8e5m2 types.
+- Shapes, axes, pads and other operands may be constants, follow from symbolic dimensions, or arrive at run time.
+
+These limits hold for all operators:
+
+- Every tensor's rank is known at compile time, so an operand that lists sizes or axes has a fixed length.
+- There are no complex numbers, and a string ends at its first NUL.
+- Sequences hold tensors or maps, optionals hold tensors or sequences, and the maps of a sequence share their keys.
+- A branch of an If that cannot be built for the given shapes compiles, and taking it is an error.
+)";
+
+std::string TypeList(std::set<DType> dtypes) {
+  using enum DType;
+  const std::pair<std::string_view, std::set<DType>> groups[] = {
+      {"floats", {kBF16, kF16, kF32, kF64}},
+      {"integers", {kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64}},
+      {"float8", {kF8E4M3FN, kF8E4M3FNUZ, kF8E5M2, kF8E5M2FNUZ}}};
+  if (dtypes.size() == static_cast<size_t>(kString) + 1) return "all";
+  std::vector<std::string_view> names;
+  for (const auto& [name, members] : groups) {
+    if (!std::ranges::includes(dtypes, members)) continue;
+    names.push_back(name);
+    for (const DType member : members) dtypes.erase(member);
+  }
+  for (const DType dtype : dtypes) names.push_back(Info(dtype).name);
+  return absl::StrJoin(names, ", ");
+}
+
+// The operator's line of its domain's table, or nothing if it is unsupported.
+std::string TableLine(const std::string& domain, const std::string& name) {
+  const Operator* row = FindOperator(domain, name);
+  std::vector<int> versions;
+  std::string types;
+  for (const Schema& schema : SchemaHistory(domain, name)) {
+    if (row == nullptr && !schema.has_body) continue;
+    versions.push_back(schema.since);
+    if (!schema.inputs.empty()) types = TypeList(schema.inputs[0].dtypes);
+  }
+  if (row == nullptr && versions.empty()) return "";
+  return absl::StrCat("| ", name, " | ", absl::StrJoin(versions, ", "), " | ",
+                      types, " | ", row != nullptr ? row->limits : "", " |\n");
+}
+
+std::string Section(const std::string& domain,
+                    const std::set<std::string>& names) {
+  std::string table;
+  std::vector<std::string> unsupported;
+  for (const std::string& name : names) {
+    const std::string line = TableLine(domain, name);
+    if (line.empty()) unsupported.push_back(name);
+    table += line;
+  }
+  std::string text = absl::StrCat("\n## ", domain.empty() ? "ai.onnx" : domain);
+  if (const std::optional<int> newest = NewestOpset(domain)) {
+    absl::StrAppend(&text, ", up to opset ", *newest);
+  }
+  text += "\n";
+  if (!unsupported.empty()) {
+    absl::StrAppend(
+        &text, "\nNot supported: ", absl::StrJoin(unsupported, ", "), ".\n");
+  }
+  if (table.empty()) return text;
+  return absl::StrCat(
+      text, "\n| Operator | Versions | Types | Limits |\n|---|---|---|---|\n",
+      table);
+}
+
+std::string Document() {
+  std::map<std::string, std::set<std::string>> domains;
+  for (const auto& [domain, name] : SchemaNames()) domains[domain].insert(name);
+  for (const Operator& row : AllOperators()) {
+    domains[std::string(row.domain)].emplace(row.name);
+  }
+  std::string text(kIntroduction);
+  absl::StrAppend(
+      &text, "- A model has at most ", kMaxNodes,
+      " nodes with its functions inlined, and ", kMaxNesting,
+      " levels of subgraphs and functions.\n  A tensor has at most ", kMaxRank,
+      " dimensions and 2^", std::countr_zero<uint64_t>(kMaxElements),
+      " elements.\n");
+  for (const auto& [domain, names] : domains) text += Section(domain, names);
+  return text;
+}
+
+}  // namespace
+}  // namespace importer
+
+std::string OperatorDocs() { return importer::Document(); }
+
+}  // namespace kiln
