@@ -39,12 +39,10 @@ Expr CastToPowerOfTwo(const Expr& x, Rounding rounding, bool saturate) {
 }
 
 absl::Status CastTo(OpContext& op, DType to) {
-  const Value x = op.input(0);
+  Value x = op.input(0);
   if (x.dtype() == to) return op.SetOutput(0, x);
-  if (x.dtype() == DType::kString || to == DType::kString) {
-    KILN_ASSIGN_OR_RETURN(const Value result, CastStrings(op, x, to));
-    return op.SetOutput(0, result);
-  }
+  if (to == DType::kString) return op.SetOutput(0, FormatNumbers(op.b, x));
+  if (x.dtype() == DType::kString) x = ParseNumbers(op.b, x, to);
   const bool saturate = op.Int("saturate", 1) != 0;
   KILN_ASSIGN_OR_RETURN(
       const Rounding rounding,

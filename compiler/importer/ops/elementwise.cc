@@ -161,15 +161,7 @@ absl::Status Comparison(OpContext& op) {
 
 absl::Status LowerEqual(OpContext& op) {
   if (op.input(0).dtype() != DType::kString) return Comparison<Eq>(op);
-  KILN_ASSIGN_OR_RETURN(const Shape shape, op.BroadcastShapes(op.inputs()));
-  const auto expanded = [&](const Value& x) {
-    return op.b.Map(x.dtype(), shape,
-                    [&](const Index& i) { return LoadBroadcast(x, i, shape); });
-  };
-  const Value left = expanded(op.input(0));
-  const Value right = expanded(op.input(1));
-  KILN_ASSIGN_OR_RETURN(const Value equal, EqualStrings(op, left, right));
-  return op.SetOutput(0, equal);
+  return CombineStrings(op, "equal_strings", DType::kBool);
 }
 
 absl::Status LowerWhere(OpContext& op) {

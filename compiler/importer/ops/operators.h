@@ -23,17 +23,21 @@ absl::Span<const Operator> ConstantOperators();
 absl::Span<const Operator> ControlFlowOperators();
 absl::Span<const Operator> ConvOperators();
 absl::Span<const Operator> ConvTransposeOperators();
+absl::Span<const Operator> DetectionOperators();
+absl::Span<const Operator> DeterminantOperators();
 absl::Span<const Operator> DropoutOperators();
 absl::Span<const Operator> EinsumOperators();
 absl::Span<const Operator> ElementwiseOperators();
 absl::Span<const Operator> IndexingOperators();
 absl::Span<const Operator> MicrosoftAttentionOperators();
 absl::Span<const Operator> MicrosoftQuantizedOperators();
+absl::Span<const Operator> NgramOperators();
 absl::Span<const Operator> NormalizationOperators();
 absl::Span<const Operator> OptionalOperators();
 absl::Span<const Operator> PoolingOperators();
 absl::Span<const Operator> ProductOperators();
 absl::Span<const Operator> QuantizationOperators();
+absl::Span<const Operator> RandomOperators();
 absl::Span<const Operator> RearrangingOperators();
 absl::Span<const Operator> RecurrentOperators();
 absl::Span<const Operator> ReductionOperators();
@@ -42,8 +46,12 @@ absl::Span<const Operator> ResizeOperators();
 absl::Span<const Operator> RotaryOperators();
 absl::Span<const Operator> SamplingOperators();
 absl::Span<const Operator> SequenceOperators();
+absl::Span<const Operator> SignalOperators();
 absl::Span<const Operator> SlicingOperators();
 absl::Span<const Operator> SoftmaxOperators();
+absl::Span<const Operator> SortingOperators();
+absl::Span<const Operator> TextOperators();
+absl::Span<const Operator> TrainingOperators();
 
 }  // namespace kiln::importer
 

@@ -1,18 +1,27 @@
 #ifndef KILN_COMPILER_IMPORTER_OPS_STRING_ELEMENTS_H_
 #define KILN_COMPILER_IMPORTER_OPS_STRING_ELEMENTS_H_
 
+#include <string>
+#include <string_view>
+
 #include "compiler/importer/op_context.h"
-#include "compiler/support/status.h"
 
 namespace kiln::importer {
 
 // The element-wise work that has to look inside strings.
 
-// A cast where `x` or `to`, but not both, is a string.
-absl::StatusOr<Value> CastStrings(OpContext& op, const Value& x, DType to);
-// Compares two string tensors of one shape.
-absl::StatusOr<Value> EqualStrings(OpContext& op, const Value& a,
-                                   const Value& b);
+// Reads numbers into a 64-bit type from which a cast to `to` rounds correctly.
+// The run fails on a string that is not a number.
+Value ParseNumbers(GraphBuilder& b, const Value& strings, DType to);
+// Floats get the fewest digits that read back the same.
+Value FormatNumbers(GraphBuilder& b, const Value& numbers);
+// Lowers an operator that broadcasts two inputs into a run-time function.
+absl::Status CombineStrings(OpContext& op, const std::string& function,
+                            DType result);
+
+Expr StringConstant(GraphBuilder& b, std::string_view text);
+// The text and a NUL, as a u8 constant.
+Value TextBytes(GraphBuilder& b, std::string_view text);
 
 }  // namespace kiln::importer
 
