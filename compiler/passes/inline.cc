@@ -59,6 +59,18 @@ bool KeepsRows(const Expr& view, const Value& value) {
   return stride == Dim(1) || stride == Dim(0);
 }
 
+// Whether a reader's rows would lie side by side in the source of `view`.
+bool GivesRows(const Expr& view, const Value& value, const Node& reader) {
+  if (reader.outputs.empty()) return false;
+  const Index axes = ProperAxes(Axes(reader.output().shape()));
+  return !axes.empty() &&
+         std::ranges::all_of(NodeLoads(reader, value), [&](const Expr& load) {
+           const Expr through = SubstituteAxes(view, load.operands());
+           return through.op() != Op::kLoad ||
+                  LoadStride(through, axes.back()) == Dim(1);
+         });
+}
+
 // Walks a region backwards, so that the readers of a Map have already merged
 // with one another when its turn comes.
 class Inliner {
@@ -135,7 +147,10 @@ class Inliner {
     if (node.As<Reshape>() != nullptr) return true;
     if (NodeCost(reader) + Cost(element) > kLargestBody) return false;
     const bool reused = CountReads(reader, value) > 1.5 * Size(value.shape());
-    if (IsView(element)) return !reused || KeepsRows(element, value);
+    if (IsView(element)) {
+      return !reused || KeepsRows(element, value) ||
+             GivesRows(element, value, reader);
+    }
     if (!element.has_loads() && Cost(element) <= 1) return true;
     if (IsZeroPadding(element, value) && reduce != nullptr) return true;
     if (constness_.IsFixed(value) && !constness_.Folds(value) && !reused &&
