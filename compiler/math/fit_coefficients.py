@@ -156,7 +156,7 @@ def fits() -> list[Fit]:
         Fit("Atan", "(atan x - x) / x^3 in z = x^2, for |x| <= 1.",
             lambda z: (atan_over_x(z) - 1) / z, lambda z: z, zero, ONE, 8, 20),
         Fit("ErfOdds", "(erf x / (x erfc x))^(1/4), for 0 <= x <= 3.7.",
-            erf_odds_root, lambda x: erfc(x) / erf_odds_root(x), zero, Decimal("3.7"), 10, 0),
+            erf_odds_root, lambda x: erfc(x) / erf_odds_root(x), zero, Decimal("3.7"), 11, 0),
         Fit("SmallErf", "erf x / x - 1 in z = x^2, for |x| <= 1.",
             lambda z: erf_over_x(z) - 1, lambda _: ONE, zero, ONE, 0, 12),
         Fit("ScaledErfc", "e^(x^2) erfc x in t = (x - 3) / (x + 3), for 1 <= x <= 6.",
