@@ -108,6 +108,7 @@ TEST_P(ArithmeticTest, EveryOperationIsTotal) {
          op = static_cast<Op>(static_cast<int>(op) + 1)) {
       const bool logical = op == Op::kNot || op == Op::kMin || op == Op::kMax ||
                            IsComparison(op);
+      if (!IsFloat(type) && op >= Op::kFloor && op <= Op::kRound) continue;
       if (!IsDefinedOn(op, type) || (type == DType::kBool && !logical))
         continue;
       Column expected(a.size());

@@ -15,6 +15,8 @@
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -69,6 +71,39 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
       model, llvm::CodeGenOptLevel::Default));
 }
 
+// LICM would hoist the constant of (base + variable) + constant, which is free
+// where it is, in the addressing mode. It spares a sum that has other uses, so
+// these passes go around it to add such uses and to remove them.
+struct PinAddresses : llvm::PassInfoMixin<PinAddresses> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager&) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+      if (address == nullptr || !address->hasAllConstantIndices()) continue;
+      auto* sum =
+          llvm::dyn_cast<llvm::GetElementPtrInst>(address->getPointerOperand());
+      if (sum == nullptr || !sum->hasOneUse()) continue;
+      llvm::IRBuilder<>(address).CreateIntrinsic(
+          llvm::Intrinsic::fake_use, llvm::ArrayRef<llvm::Value*>(sum));
+    }
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+};
+
+struct UnpinAddresses : llvm::PassInfoMixin<UnpinAddresses> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager&) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      if (call != nullptr &&
+          call->getIntrinsicID() == llvm::Intrinsic::fake_use)
+        instruction.eraseFromParent();
+    }
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+};
+
 // Only tidies: the generators have vectorised, tiled and unrolled already.
 void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loop_analyses;
@@ -87,8 +122,10 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::SimplifyCFGPass());
   passes.addPass(llvm::InstCombinePass());
+  passes.addPass(PinAddresses());
   passes.addPass(llvm::createFunctionToLoopPassAdaptor(
       llvm::LICMPass(llvm::LICMOptions()), /*UseMemorySSA=*/true));
+  passes.addPass(UnpinAddresses());
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::SimplifyCFGPass());
   for (llvm::Function& function : module) {

@@ -28,8 +28,9 @@ using Role = loops::Function::Role;
 
 // Several of LLVM's passes are quadratic in the length of a block.
 constexpr int kDriverBlockLength = 256;
-// Beyond this many registers a driver is not optimised at all.
-constexpr int kLargeDriver = 20000;
+// Drivers with more registers than this between them are not optimised at all,
+// which compiles them three times as fast.
+constexpr int kLargeDrivers = 30000;
 
 llvm::GlobalValue::LinkageTypes Linkage(bool exported) {
   return exported ? llvm::GlobalValue::ExternalLinkage
@@ -45,6 +46,10 @@ class Lowering {
         math_(b_, target) {}
 
   void Run(const loops::Module& module) {
+    for (const loops::Function& function : module.functions) {
+      if (function.role != Role::kKernel)
+        driver_registers_ += function.register_count;
+    }
     for (const loops::Function& function : module.functions) Declare(function);
     for (const loops::Data& data : module.data) Declare(data);
     for (const loops::Function& function : module.functions)
@@ -80,8 +85,7 @@ class Lowering {
     function->addFnAttr(llvm::Attribute::NoInline);
     SetCodeAttributes(*function, target_, source.role == Role::kBaseline);
     if (source.role == Role::kKernel) return;
-    if (source.register_count > kLargeDriver) {
-      function->removeFnAttr(llvm::Attribute::OptimizeForSize);
+    if (driver_registers_ > kLargeDrivers && !target_.optimize_size) {
       function->addFnAttr(llvm::Attribute::OptimizeNone);
     } else {
       function->addFnAttr(llvm::Attribute::OptimizeForSize);
@@ -498,6 +502,7 @@ class Lowering {
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   Arithmetic math_;
+  int64_t driver_registers_ = 0;
 
   llvm::Function* function_ = nullptr;
   llvm::Instruction* entry_end_ = nullptr;

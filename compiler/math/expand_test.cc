@@ -198,7 +198,7 @@ TEST_P(FunctionTest, StaysWithinItsBound) {
                       Op::kSigmoid,
                       [](long double x) { return 1 / (1 + expl(-x)); }, 4, 4),
                   unary(Op::kTanh, tanhl, 4, 4),
-                  unary(Op::kErf, erfl, 12, 2),
+                  unary(Op::kErf, erfl, 10, 2),
                   unary(Op::kSin, sinl, 2, 3),
                   unary(Op::kCos, cosl, 2, 3),
                   unary(Op::kAtan, atanl, 2.5, 2.5),
@@ -260,6 +260,24 @@ TEST_P(FunctionTest, ExactPowersAreExact) {
                 powl,
                 0,
                 {Encode(GetParam(), x), Encode(GetParam(), y)}}});
+}
+
+TEST(ErfTest, AbsoluteErrorIsSmall) {
+  const Column x = Arguments(DType::kF32);
+  for (const Target& target : codegen::RunnableTargets()) {
+    const MapCall call =
+        Compile("map", target, DType::kF32, {x},
+                [](const Expr& a, const Expr&) { return Erf(a); });
+    const Column y = codegen::RunMaps(target, {call})[0];
+    double worst = 0;
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double exact = std::erf(Scalar{DType::kF32, x[i]}.ToDouble());
+      worst = std::fmax(
+          worst, std::fabs(Scalar{DType::kF32, y[i]}.ToDouble() - exact));
+    }
+    std::printf("f32 erf: %.2g absolute\n", worst);
+    EXPECT_LE(worst, 2e-7);
+  }
 }
 
 // GELU multiplies 1 + erf or 1 + tanh by x, however large that is.

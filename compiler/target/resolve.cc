@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -220,7 +221,11 @@ Target WithRelaxedSimd(Target target) {
 }
 
 bool HasFeature(const Target& target, std::string_view feature) {
-  return Cpu(target).Has(feature);
+  // Callers ask about many features of one target, and LLVM is slow to answer.
+  thread_local std::map<std::string, Cpu> known;
+  const std::string key =
+      absl::StrCat(target.triple, " ", target.cpu, " ", target.features);
+  return known.try_emplace(key, target).first->second.Has(feature);
 }
 
 }  // namespace kiln

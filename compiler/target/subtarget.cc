@@ -16,6 +16,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -190,7 +191,9 @@ absl::Status ChooseCpu(const TargetOptions& options, const llvm::Triple& triple,
   target.cpu = host ? llvm::sys::getHostCPUName().str() : options.cpu;
   if (target.cpu.empty() || target.cpu == "generic")
     target.cpu = BaselineCpu(triple);
-  const auto known = Subtarget(target.triple, BaselineCpu(triple), "");
+  if (triple.isAArch64())
+    target.cpu = llvm::AArch64::resolveCPUAlias(target.cpu).str();
+  const auto known = Subtarget(target.triple, "", "");
   KILN_RETURN_IF_ERROR(CheckName("CPU", target.cpu,
                                  known->getAllProcessorDescriptions(), triple));
 
