@@ -29,7 +29,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Ints = std::vector<int32_t>;
-constexpr DType kI32 = DType::kI32;
+using enum DType;
 
 CompileOptions Unoptimized() {
   CompileOptions options;

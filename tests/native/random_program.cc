@@ -16,7 +16,7 @@ namespace kiln {
 namespace {
 
 using Values = std::vector<Value>;
-constexpr DType kI32 = DType::kI32;
+using enum DType;
 
 std::vector<Port> PortsOf(const Values& values, const char* prefix) {
   std::vector<Port> ports;
