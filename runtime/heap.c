@@ -242,6 +242,8 @@ static void call_free(void* user, void* memory) {
 
 // The same, with malloc if the caller gives none.
 int kiln_heap_enter_hosted(kiln_slot* frame, int (*body)(kiln_slot*)) {
-  heap h = {.allocate = call_malloc, .release = call_free};
+  heap h = {0};  // an initialiser with addresses would become writable data
+  h.allocate = call_malloc;
+  h.release = call_free;
   return run_with(&h, frame, body);
 }

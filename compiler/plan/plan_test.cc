@@ -36,7 +36,8 @@ TEST(Place, NothingOverlapsAtAnySize) {
                        at(bytes, 8, 8)});
     }
     const Placement placement = Place(lives);
-    for (const auto& [x, y] : {std::pair{0, 5}, {1, 1}, {8, 8}, {999, 2}, {3, 700}}) {
+    for (const auto& [x, y] :
+         {std::pair{0, 5}, {1, 1}, {8, 8}, {999, 2}, {3, 700}}) {
       std::vector<int64_t> begin;
       std::vector<int64_t> end;
       for (size_t i = 0; i < lives.size(); ++i) {
@@ -64,7 +65,8 @@ TEST(Place, ALongChainNeedsTwoOffsets) {
 TEST(Place, ManyValuesMayLiveAtOnce) {
   std::vector<Lifetime> lives;
   lives.reserve(100'000);
-  for (int i = 0; i < 100'000; ++i) lives.push_back({i, i + 50'000 - 1, 64, 64});
+  for (int i = 0; i < 100'000; ++i)
+    lives.push_back({i, i + 50'000 - 1, 64, 64});
   EXPECT_EQ(Place(lives).total_bytes, 64 * 50'000);
 }
 
@@ -91,7 +93,8 @@ int Count(const Steps& steps) {
     if (const auto* loop = std::get_if<step::Loop>(&s.action)) {
       count += Count<Action>(loop->body);
     } else if (const auto* branch = std::get_if<step::Branch>(&s.action)) {
-      count += Count<Action>(branch->then_steps) + Count<Action>(branch->else_steps);
+      count +=
+          Count<Action>(branch->then_steps) + Count<Action>(branch->else_steps);
     }
   }
   return count;
@@ -100,7 +103,8 @@ int Count(const Steps& steps) {
 class PlanTest : public ::testing::Test {
  protected:
   Value Scaled(const Value& v, double factor) {
-    return b_.Map(kF32, v.shape(), [&](const Index& i) { return v(i) * factor; });
+    return b_.Map(kF32, v.shape(),
+                  [&](const Index& i) { return v(i) * factor; });
   }
   Value Reversed(const Value& v) {
     return b_.Map(kF32, v.shape(),
@@ -138,7 +142,9 @@ TEST_F(PlanTest, ProducersWriteIntoConcatenationsAndBranchOutputs) {
   const auto branch = [&](double factor) {
     return Values{b_.Concat({Scaled(x_, factor), Reversed(x_)}, 0)};
   };
-  Make(b_.If(Lt(n_, Dim(3)), [&] { return branch(2); }, [&] { return branch(3); })
+  Make(b_.If(
+             Lt(n_, Dim(3)), [&] { return branch(2); },
+             [&] { return branch(3); })
            .value());
   EXPECT_EQ(plan_.activation_bytes, 0);
   EXPECT_EQ(Count<step::Copy>(plan_.steps), 0);

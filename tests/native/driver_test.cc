@@ -33,7 +33,8 @@ using enum DType;
 
 CompileOptions Unoptimized() {
   CompileOptions options;
-  for (const auto name : PassNames()) options.passes.disabled.emplace_back(name);
+  for (const auto name : PassNames())
+    options.passes.disabled.emplace_back(name);
   return options;
 }
 
@@ -84,7 +85,8 @@ class Model {
     for (size_t i = 0; valid && i < buffers.size(); ++i) {
       const AbiTensor& tensor = abi.output_tensors[i];
       if (tensor.allocated_by_run) continue;
-      Ints& buffer = tensor.state_input ? inputs[*tensor.state_input] : buffers[i];
+      Ints& buffer =
+          tensor.state_input ? inputs[*tensor.state_input] : buffers[i];
       buffer.resize(std::max(buffer.size(), size(tensor)), -1);
       pointer(out, tensor) = buffer.data();
     }
@@ -101,7 +103,8 @@ class Model {
     outputs.clear();
     for (const AbiTensor& tensor : abi.output_tensors) {
       if (status != KILN_OK) break;
-      outputs.emplace_back(pointer(out, tensor), pointer(out, tensor) + size(tensor));
+      outputs.emplace_back(pointer(out, tensor),
+                           pointer(out, tensor) + size(tensor));
     }
     Call<void>(kReleaseOutputsSuffix, out.data());
     EXPECT_EQ(live_blocks, 0);
@@ -166,9 +169,11 @@ TEST_P(RandomProgramTest, MatchesTheInterpreterAndNeverLeaks) {
   Model model(graph, options);
   for (const int64_t n : {0, 1, 2, 3, 37}) {
     const Example example = ExampleFor(n);
-    const Interpretation reference = Interpret(graph, {n}, example.tensors).value();
+    const Interpretation reference =
+        Interpret(graph, {n}, example.tensors).value();
     std::vector<Ints> expected;
-    for (const Tensor& result : reference.results) expected.push_back(ToInts(result));
+    for (const Tensor& result : reference.results)
+      expected.push_back(ToInts(result));
     model.failing_from = INT_MAX;
     ASSERT_EQ(model.Run({n}, example.ints), KILN_OK) << model.error.message;
     ASSERT_EQ(model.outputs, expected) << "N = " << n;
@@ -189,12 +194,16 @@ TEST(RandomProgramOnWasm, MatchesTheInterpreter) {
     const Graph graph = RandomProgram(seed);
     const Bundle bundle = Compile(graph, target, options).value();
     const Example example = ExampleFor(5);
-    const auto outputs = LoadWasm(bundle, {}).value()->Run(
-        {{5}, GroupByPort(graph.inputs, example.tensors)});
+    const auto outputs =
+        LoadWasm(bundle, {})
+            .value()
+            ->Run({{5}, GroupByPort(graph.inputs, example.tensors)});
     ASSERT_TRUE(outputs.ok()) << outputs.status();
-    const Interpretation expected = Interpret(graph, {5}, example.tensors).value();
+    const Interpretation expected =
+        Interpret(graph, {5}, example.tensors).value();
     for (size_t i = 0; i < expected.results.size(); ++i) {
-      EXPECT_EQ(Difference((*outputs)[i][0], expected.results[i], {}), std::nullopt)
+      EXPECT_EQ(Difference((*outputs)[i][0], expected.results[i], {}),
+                std::nullopt)
           << "seed " << seed << ", output " << i;
     }
   }
@@ -240,8 +249,9 @@ TEST(Driver, ChecksSizesOnlyInTheBranchThatRuns) {
   NameNodes(b, "inner");
   const auto sum_of_shorter = [&] {
     const Value part = b.Fill({n - 5}, x(Dim(0)));
-    return std::vector{b.Reduce(kI32, {1}, part.shape(), Combiner::kSum,
-                                [&](const Index&, const Index& r) { return part(r); })};
+    return std::vector{
+        b.Reduce(kI32, {1}, part.shape(), Combiner::kSum,
+                 [&](const Index&, const Index& r) { return part(r); })};
   };
   const auto results =
       b.If(Gt(x(Dim(0)), 0), sum_of_shorter, [&] { return std::vector{x}; });

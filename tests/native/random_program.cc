@@ -33,7 +33,8 @@ class Generator {
 
   Graph Generate() {
     const Dim n = Dim::InputSymbol("N");
-    const Values inputs = {Value(kI32, {n}), Value(kI32, {n}), Value(kI32, {4})};
+    const Values inputs = {Value(kI32, {n}), Value(kI32, {n}),
+                           Value(kI32, {4})};
     const Values pool = Extend(inputs, 10, /*depth=*/0);
     Values results;
     for (const Value& input : inputs) {
@@ -51,12 +52,14 @@ class Generator {
 
   // Mostly recent values, so that many die early.
   Value Pick(const Values& pool) {
-    const size_t reach = Below(3) == 0 ? pool.size() : std::min<size_t>(3, pool.size());
+    const size_t reach =
+        Below(3) == 0 ? pool.size() : std::min<size_t>(3, pool.size());
     return pool[pool.size() - 1 - Below(reach)];
   }
 
   static Expr At(const Value& value, Dim index) {
-    return Guard(InRange(index, value.size()), value(index), Expr::Int(kI32, 7));
+    return Guard(InRange(index, value.size()), value(index),
+                 Expr::Int(kI32, 7));
   }
 
   // One of the pool's values that has the same size, or else a new one.
@@ -69,12 +72,15 @@ class Generator {
   }
 
   Value Resized(const Value& x, Dim size) {
-    return b_.Map(kI32, {size}, [&](const Index& i) { return At(x, i[0]) + 1; });
+    return b_.Map(kI32, {size},
+                  [&](const Index& i) { return At(x, i[0]) + 1; });
   }
 
   Expr CoinFrom(const Value& x) { return Eq(At(x, 0) & 1, Expr::Int(kI32, 0)); }
 
-  Dim SizeFrom(const Value& x) { return b_.ToDim(Cast(DType::kI64, At(x, 1) & 3), 0, 3); }
+  Dim SizeFrom(const Value& x) {
+    return b_.ToDim(Cast(DType::kI64, At(x, 1) & 3), 0, 3);
+  }
 
   Values Extend(Values pool, int count, int depth) {
     for (int i = 0; i < count; ++i) {
@@ -111,10 +117,9 @@ class Generator {
       case 5:
         return Resized(x, SizeFrom(y) + Below(3));
       case 6:
-        return b_.Reduce(kI32, x.shape(), {y.size()}, Combiner::kSum,
-                         [&](const Index& i, const Index& r) {
-                           return x(i) ^ y(r);
-                         });
+        return b_.Reduce(
+            kI32, x.shape(), {y.size()}, Combiner::kSum,
+            [&](const Index& i, const Index& r) { return x(i) ^ y(r); });
       default: {
         const Value row = b_.Reshape(x, {1, x.size()});
         const Value sum = b_.Map(kI32, row.shape(),
@@ -146,7 +151,8 @@ class Generator {
     const uint32_t body_seed = random_();
     const auto body = [&](Dim iteration, const Values& arguments) {
       random_.seed(body_seed);  // the body may be built more than once
-      const Values carried(arguments.begin() + (conditional ? 1 : 0), arguments.end());
+      const Values carried(arguments.begin() + (conditional ? 1 : 0),
+                           arguments.end());
       Values inner = pool;
       inner.push_back(b_.Fill({2}, Cast(kI32, iteration)));
       inner.insert(inner.end(), carried.begin(), carried.end());
