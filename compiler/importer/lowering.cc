@@ -48,6 +48,7 @@ struct Scope {
   bool hidden = false;
   int depth = 0;
   int forks = 0;
+  NodeView* inliner = nullptr;  // the node whose region this shares, if any
   absl::flat_hash_map<std::string, Binding> bindings = {};
 };
 
@@ -189,10 +190,11 @@ class Lowerer {
                              const Expr& condition) {
     const std::shared_ptr<const Origin> origin = b_.origin();
     std::array<bool, 2> as_declared = {true, true};
-    const auto rest = [&](bool answer) {
+    const auto rest = [&](bool answer, NodeView* inliner = nullptr) {
       Scope inner = Inside(scope, scope.graph);
       inner.depth = scope.depth;
       ++inner.forks;
+      inner.inliner = inliner;
       std::vector<bool> made = decisions;
       made.push_back(answer);
       absl::StatusOr<Items> results = RunNodes(inner, at, made);
@@ -208,6 +210,11 @@ class Lowerer {
                                 [&] { return rest(false); }));
       if (results) return *std::move(results);
     }
+    if (scope.inliner != nullptr) {
+      KILN_ASSIGN_OR_RETURN(const bool answer,
+                            scope.inliner->Decide(condition));
+      return rest(answer, scope.inliner);
+    }
     const bool answer = as_declared[1] || !as_declared[0];
     KILN_RETURN_IF_ERROR(b_.Require(
         answer ? condition : Not(condition),
@@ -219,8 +226,10 @@ class Lowerer {
                        const std::vector<bool>& decisions, Expr& undecided) {
     if (!scope.hidden) b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
     const auto run_subgraph = [&](const OnnxGraph& graph,
-                                  const Items& arguments) {
-      return RunGraph(Inside(scope, graph), graph.inputs, arguments);
+                                  const Items& arguments, NodeView* inliner) {
+      Scope inner = Inside(scope, graph);
+      inner.inliner = inliner;
+      return RunGraph(std::move(inner), graph.inputs, arguments);
     };
     Items inputs;
     for (const std::string& name : node.inputs) {
@@ -327,7 +336,7 @@ class Lowerer {
     }
     KILN_ASSIGN_OR_RETURN(const Items results,
                           RunGraph({function.body, nullptr, &attributes, hidden,
-                                    caller.depth + 1, caller.forks},
+                                    caller.depth + 1, caller.forks, &view},
                                    function.body.inputs, view.inputs()));
     return view.SetOutputs(results);
   }

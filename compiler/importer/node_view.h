@@ -17,8 +17,8 @@ namespace kiln::importer {
 // One attempt at lowering a node: what goes in, and what comes out.
 class NodeView {
  public:
-  using GraphRunner =
-      absl::FunctionRef<absl::StatusOr<Items>(const OnnxGraph&, const Items&)>;
+  using GraphRunner = absl::FunctionRef<absl::StatusOr<Items>(
+      const OnnxGraph&, const Items&, NodeView* inliner)>;
 
   NodeView(const OnnxNode& node, Attributes attributes, Items inputs,
            std::vector<bool> decisions, GraphRunner runner);
@@ -36,7 +36,12 @@ class NodeView {
 
   // Writes a subgraph, which sees the values around the node.
   absl::StatusOr<Items> Run(const OnnxGraph& graph, const Items& arguments) {
-    return runner_(graph, arguments);
+    return runner_(graph, arguments, nullptr);
+  }
+  // The same in the node's own region, so that the subgraph's results may have
+  // ranks that the node has to Decide.
+  absl::StatusOr<Items> Inline(const OnnxGraph& graph) {
+    return runner_(graph, {}, this);
   }
 
   // For a condition on which the rank of an output depends. The first time, it

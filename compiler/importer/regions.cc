@@ -201,9 +201,6 @@ absl::StatusOr<std::optional<Items>> Branch(GraphBuilder& b,
                                             const Expr& condition,
                                             BranchFn then_branch,
                                             BranchFn else_branch) {
-  if (const std::optional<Scalar> known = condition.AsConstant()) {
-    return known->bits != 0 ? then_branch() : else_branch();
-  }
   return Brancher(b, then_branch, else_branch).Build(condition);
 }
 

@@ -177,7 +177,10 @@ absl::StatusOr<OnnxFunction> BuildFunctionBody(
       *function->add_attribute_proto() = attribute.default_value;
     }
   }
-  return TakeFunction(function, {{node.domain, version}});
+  // Bodies in other domains use ai.onnx without importing it.
+  std::map<std::string, int> opsets = {{"", NewestOpset("").value_or(0)}};
+  opsets[node.domain] = version;
+  return TakeFunction(function, opsets);
 }
 
 }  // namespace kiln::importer

@@ -21,10 +21,14 @@ DOMAINS = '"local": 1, "ai.onnx.ml": 5, "com.microsoft": 1'
 
 def to_proto(value, declared):
     if declared.HasField("tensor_type"):
-        return numpy_helper.from_array(np.array(value, helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type)))
+        return numpy_helper.from_array(
+            np.array(value, helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type))
+        )
     if declared.HasField("map_type"):
         values = helper.make_sequence(
-            "", onnx.SequenceProto.TENSOR, [to_proto(x, declared.map_type.value_type) for x in value.values()]
+            "",
+            onnx.SequenceProto.TENSOR,
+            [to_proto(x, declared.map_type.value_type) for x in value.values()],
         )
         keys = [key.encode() if isinstance(key, str) else key for key in value]
         return helper.make_map("", declared.map_type.key_type, keys, values)
@@ -35,12 +39,18 @@ def to_proto(value, declared):
     if value is None:
         return onnx.OptionalProto()
     element = declared.optional_type.elem_type
-    kind = onnx.OptionalProto.SEQUENCE if element.HasField("sequence_type") else onnx.OptionalProto.TENSOR
+    kind = (
+        onnx.OptionalProto.SEQUENCE
+        if element.HasField("sequence_type")
+        else onnx.OptionalProto.TENSOR
+    )
     return helper.make_optional("", kind, to_proto(value, element))
 
 
 def parse(case):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {case.opset}, {DOMAINS}]> g {case.graph}')
+    return onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {case.opset}, {DOMAINS}]> g {case.graph}'
+    )
 
 
 def write(folder, model, runs):
@@ -54,7 +64,9 @@ def write(folder, model, runs):
             groups.append(("output", outputs, model.graph.output))
         for kind, values, declarations in groups:
             for k, (value, declared) in enumerate(zip(values, declarations, strict=True)):
-                (data_set / f"{kind}_{k}.pb").write_bytes(to_proto(value, declared.type).SerializeToString())
+                (data_set / f"{kind}_{k}.pb").write_bytes(
+                    to_proto(value, declared.type).SerializeToString()
+                )
 
 
 def write_all(root, cases):
@@ -84,15 +96,26 @@ def main():
     parser.add_argument("--filter", default="")
     options, kiln_options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as root:
-        expected = write_all(Path(root), [case for case in all_cases() if re.search(options.filter, case.name)])
+        expected = write_all(
+            Path(root), [case for case in all_cases() if re.search(options.filter, case.name)]
+        )
         command = [options.kiln.absolute(), "test", "--verify-passes", *kiln_options, *expected]
-        result = subprocess.run(command, cwd=root, capture_output=True, text=True, errors="replace", check=False)
+        result = subprocess.run(
+            command, cwd=root, capture_output=True, text=True, errors="replace", check=False
+        )
     errors = dict(VERDICT.findall(result.stdout))
     if not expected or list(errors) != list(expected) or result.stderr:
         sys.exit(f"kiln test did not finish cleanly:\n{result.stdout[-2000:]}{result.stderr}")
-    wrong = [name for name, error in expected.items() if (error not in errors[name] if error else errors[name])]
+    wrong = [
+        name
+        for name, error in expected.items()
+        if (error not in errors[name] if error else errors[name])
+    ]
     for name in wrong:
-        print(f"FAIL {name}: {errors[name] or 'no error'}" + (f"\n  expected: {expected[name]}" if expected[name] else ""))
+        print(
+            f"FAIL {name}: {errors[name] or 'no error'}"
+            + (f"\n  expected: {expected[name]}" if expected[name] else "")
+        )
     print(f"{len(expected) - len(wrong)} passed, {len(wrong)} failed")
     return 1 if wrong else 0
 

@@ -29,19 +29,19 @@ absl::StatusOr<Expr> TruthOf(OpContext& op, const Item& item) {
 absl::Status If(OpContext& op) {
   NodeView& node = op.node();
   KILN_ASSIGN_OR_RETURN(const Expr condition, TruthOf(op, node.input(0)));
-  const auto run = [&](bool truth) {
-    return node.Run(Subgraph(op, truth ? "then_branch" : "else_branch"), {});
-  };
-  if (!node.has_decisions()) {
-    KILN_ASSIGN_OR_RETURN(const std::optional<Items> results,
-                          Branch(
-                              op.b, condition, [&] { return run(true); },
-                              [&] { return run(false); }));
+  const OnnxGraph& yes = Subgraph(op, "then_branch");
+  const OnnxGraph& no = Subgraph(op, "else_branch");
+  if (!condition.AsConstant() && !node.has_decisions()) {
+    KILN_ASSIGN_OR_RETURN(
+        const std::optional<Items> results,
+        Branch(
+            op.b, condition, [&] { return node.Run(yes, {}); },
+            [&] { return node.Run(no, {}); }));
     if (results) return node.SetOutputs(*results);
   }
-  // The branches' ranks differ.
+  // The condition is known, or the branches' ranks differ.
   KILN_ASSIGN_OR_RETURN(const bool truth, node.Decide(condition));
-  KILN_ASSIGN_OR_RETURN(const Items results, run(truth));
+  KILN_ASSIGN_OR_RETURN(const Items results, node.Inline(truth ? yes : no));
   return node.SetOutputs(results);
 }
 
@@ -255,7 +255,7 @@ absl::Status Scan(OpContext& op) {
 
 constexpr Operator kOperators[] = {
     {"If", If,
-     "where the branches' ranks differ, those of its graph's outputs must not"},
+     "where the branches' ranks differ, those of the model's outputs must not"},
     {.name = "Loop",
      .lower = Loop,
      .limits = "a carried value keeps its rank",
