@@ -86,6 +86,9 @@ Interval ExtremeBounds(Dim dim) {
         })) {
       if (monomial.lower == kNoLowerBound) monomial.lower = -kLargestSize;
       if (monomial.upper == kNoUpperBound) monomial.upper = kLargestSize;
+    } else if (term.factors.size() > 1 && (monomial.lower == kNoLowerBound ||
+                                           monomial.upper == kNoUpperBound)) {
+      return kAnything;
     }
     const Wide first = Wide{monomial.lower} * term.coefficient;
     const Wide second = Wide{monomial.upper} * term.coefficient;
