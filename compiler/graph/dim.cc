@@ -145,6 +145,9 @@ int CompareAtoms(Dim first, Dim second) {
   }
   if (a.kind < Kind::kAxis) return CompareNumbers(a.serial, b.serial);
   if (a.position != b.position) return CompareNumbers(a.position, b.position);
+  if (int order = CompareNumbers(first.rep().depth, second.rep().depth)) {
+    return order;
+  }
   return a.a != b.a ? Compare(a.a, b.a) : Compare(a.b, b.b);
 }
 

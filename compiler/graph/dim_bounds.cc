@@ -226,7 +226,8 @@ class Prover {
   bool NonNegative(std::optional<Dim> dim) {
     if (!dim || IsExtreme(*dim)) return false;
     if (dim->lower() >= 0) return true;
-    if (dim->upper() < 0 || --budget_ < 0) return false;
+    budget_ -= std::ssize(dim->terms());
+    if (dim->upper() < 0 || budget_ < 0) return false;
     if (FollowsFromAssumptions(*dim)) return true;
     const std::vector<Dim> atoms = AtomsOutermostFirst(*dim);
     if (Eliminate(*dim, atoms[0], atoms)) return true;
@@ -332,7 +333,7 @@ class Prover {
   }
 
   std::vector<Dim> positive_;
-  int budget_ = 100;
+  int64_t budget_ = 300;  // in terms looked at
 };
 
 bool ProvablyApart(Dim a, Dim b, int gap) {

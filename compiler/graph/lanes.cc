@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/graph/dim_internal.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/scalar_op.h"
@@ -211,6 +214,16 @@ Scalar CastScalar(Scalar value, DType to) {
   return Scalar::FromInt(to, value.ToInt());
 }
 
+// Every value of a float narrower than f32, as f32.
+const uint32_t* WideningTable(DType type) {
+  static auto* tables = new absl::flat_hash_map<DType, std::vector<uint32_t>>;
+  std::vector<uint32_t>& table = (*tables)[type];
+  while (table.size() < size_t{1} << (8 * ByteSize(type))) {
+    table.push_back(CastScalar({type, table.size()}, DType::kF32).bits);
+  }
+  return table.data();
+}
+
 }  // namespace
 
 int Arity(Op op) {
@@ -258,6 +271,8 @@ void CastLanes(DType from, DType to, const Lanes& lanes) {
     convert([=](Lane a) {
       return single.Encode(static_cast<float>(source.Decode(a)));
     });
+  } else if (IsFloat(from) && ByteSize(from) < 4 && to == DType::kF32) {
+    convert([table = WideningTable(from)](Lane a) { return table[a]; });
   } else if (from == DType::kF32 && to == DType::kF64) {
     convert([=](Lane a) { return wide.Encode(single.Decode(a)); });
   } else if (from == DType::kF64 && to == DType::kF32) {
@@ -271,7 +286,10 @@ void CastLanes(DType from, DType to, const Lanes& lanes) {
 
 void FloorDivideLanes(const Lanes& lanes) {
   Run(IntegerCodec<int64_t>{0}, lanes,
-      [](int64_t a, int64_t b) { return dim_internal::FloorDivide(a, b); });
+      [](int64_t a, int64_t b) { if (b > 0 && (b & (b - 1)) == 0) {
+      return a >> std::countr_zero(static_cast<Lane>(b));
+    }
+    return dim_internal::FloorDivide(a, b); });
 }
 
 }  // namespace kiln

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -98,7 +97,7 @@ class Runner {
   }
 
   static void AddFault(Step& step, int64_t lane) {
-    step.faults.resize(step.lanes.size());
+    if (step.faults.empty()) step.faults.resize(step.lanes.size());
     step.faults[lane] = 1;
   }
 
@@ -158,15 +157,18 @@ class Runner {
     const Lane* offsets = steps_[step.operands[0]].Spread(count);
     Lane* result = step.SetVarying(count);
     step.uniform = uniform;
-    if (in_range) {
+    if (!in_range) FindOutOfRange(step, count);
+    if (!step.faults.empty()) {
+      // A faulty lane reads the first element instead.
+      const uint8_t* faults = step.faults.data();
+      for (int64_t i = 0; i < count; ++i) {
+        result[i] = faults[i] != 0 ? -base : offsets[i];
+      }
+      offsets = result;
+    }
+    if (step.source.size() > 0) {
       GatherLanes(step.source, static_cast<int64_t>(base), offsets, count,
                   result);
-    } else {
-      FindOutOfRange(step, count);
-      for (int64_t i = 0; i < count; ++i) {
-        const auto offset = static_cast<int64_t>(base + offsets[i]);
-        result[i] = step.FaultAt(i) ? 0 : step.source.Get(offset).bits;
-      }
     }
     for (SplitIndex index : step.indices) {
       InheritFaults(step, index.varying);
@@ -210,11 +212,11 @@ const Lane* Step::Spread(int64_t count) {
   return lanes.data();
 }
 
-void RunSteps(std::vector<Step>& steps, std::optional<Causes> changed,
+void RunSteps(std::vector<Step>& steps, Causes changed,
               int64_t count) {
   Runner runner(steps, count);
   for (Step& step : steps) {
-    if (!changed || (step.causes & *changed) != 0) runner.Run(step);
+    if ((step.causes & changed) != 0) runner.Run(step);
   }
 }
 

@@ -13,12 +13,13 @@
 
 namespace kiln::interpreter {
 
-// What may differ from one chunk of points to the next. A step runs again only
-// when something that it depends on has changed.
+// What a result may depend on. A step runs again only when one of its causes has
+// changed since the chunk before.
 using Causes = uint8_t;
 inline constexpr Causes kRow = 1;     // an axis that is fixed within a chunk
 inline constexpr Causes kPiece = 2;   // the position on the axis that is cut up
-inline constexpr Causes kLength = 4;  // the number of lanes
+inline constexpr Causes kLane = 4;  // the position within a chunk
+inline constexpr Causes kStart = 8;  // the first chunk, which runs every step
 
 // An integer as the sum of two steps. A linear index then costs nothing per
 // point: its part that differs between lanes is the same in every chunk.
@@ -67,8 +68,8 @@ struct Step {
   }
 };
 
-// Runs, in order, the steps that depend on `changed`, or else all of them.
-void RunSteps(std::vector<Step>& steps, std::optional<Causes> changed,
+// Runs, in order, the steps that depend on `changed`.
+void RunSteps(std::vector<Step>& steps, Causes changed,
               int64_t count);
 
 }  // namespace kiln::interpreter

@@ -20,7 +20,6 @@ namespace kiln::interpreter {
 namespace {
 
 constexpr int64_t kChunkSize = 2048;
-// With this many rows, short pieces let a transposition reuse cache lines.
 constexpr int64_t kManyRows = 16;
 constexpr int64_t kShortPiece = 256;
 
@@ -42,12 +41,10 @@ class Sweeper {
       cut_extent_ = space.extents[cut_];
     }
     std::fill(rows_.begin() + cut_, rows_.begin() + space.last, 1);
-    piece_ = kChunkSize / block_;
-    if (Volume(rows_) >= kManyRows) piece_ = std::min(piece_, kShortPiece);
     for (int axis = 0; axis < std::ssize(rows_); ++axis) {
-      axes_.push_back(Given(InChunk(axis) ? kLength : kRow));
+      axes_.push_back(Given(InChunk(axis) ? kLane : kRow));
     }
-    accumulator_ = Given(kRow | kPiece | kLength);
+    accumulator_ = Given(kRow | kPiece | kLane);
   }
 
   void AddResult(const Expr& root) {
@@ -62,40 +59,49 @@ class Sweeper {
   }
 
   absl::Status Run(absl::FunctionRef<absl::Status(const Chunk&)> consume) {
+    // With the pieces outermost, their index tables serve every row, and short
+    // ones let a transposition reuse its cache lines.
+    const bool by_piece =
+        reads_across_ && !space_.ordered && Volume(rows_) >= kManyRows;
+    const int64_t longest =
+        std::min(kChunkSize / block_, by_piece ? kShortPiece : kChunkSize);
+    const int64_t pieces = ((cut_extent_ - 1) / longest) + 1;
+    piece_ = ((cut_extent_ - 1) / pieces) + 1;
+    FillAxes();
     Sizes row(rows_.size());
     int64_t start = 0;
     const auto next_piece = [&] {
       start = start + piece_ < cut_extent_ ? start + piece_ : 0;
       return start != 0;
     };
-    // With the pieces outermost, their index tables serve every row.
     do {
       KILN_RETURN_IF_ERROR(RunChunk(row, start));
       KILN_RETURN_IF_ERROR(consume(chunk_));
-    } while (space_.ordered ? next_piece() || Advance(row, rows_)
-                            : Advance(row, rows_) || next_piece());
+    } while (by_piece ? Advance(row, rows_) || next_piece()
+                      : next_piece() || Advance(row, rows_));
     return absl::OkStatus();
   }
 
  private:
   bool InChunk(int axis) const { return axis >= cut_ && axis < space_.last; }
 
-  absl::Status RunChunk(const Sizes& row, int64_t start) {
-    const bool is_first = chunk_.count == 0;
-    const int64_t count = std::min(piece_, cut_extent_ - start) * block_;
-    Causes changed = Volume(rows_) > 1 ? kRow : 0;
+  absl::Status RunChunk(const Sizes& row, int64_t first_new) {
+    // The last piece overlaps the one before, so that all have one length.
+    const int64_t start = std::min(first_new, cut_extent_ - piece_);
+    const int64_t count = piece_ * block_;
+    const int64_t repeated = (first_new - start) * block_;
+    Causes changed = chunk_.count == 0 ? kStart : 0;
     if (steps_[piece_start_].lanes[0] != static_cast<Lane>(start)) {
       changed |= kPiece;
       steps_[piece_start_].SetUniform(start);
     }
-    if (count != chunk_.count) {
-      changed |= kLength;
-      FillAxes(count);
-    }
-    chunk_.count = count;
     chunk_.offset = chunk_.outer = 0;
     for (int axis = 0; axis < std::ssize(row); ++axis) {
-      if (!InChunk(axis)) steps_[axes_[axis]].SetUniform(row[axis]);
+      Step& position = steps_[axes_[axis]];
+      if (!InChunk(axis) && position.lanes[0] != static_cast<Lane>(row[axis])) {
+        changed |= kRow;
+        position.SetUniform(row[axis]);
+      }
       int64_t& offset = axis >= space_.first && axis < space_.last
                             ? chunk_.offset
                             : chunk_.outer;
@@ -106,19 +112,22 @@ class Sweeper {
       std::copy_n(space_.accumulators + chunk_.offset, count,
                   steps_[accumulator_].SetVarying(count));
     }
-    RunSteps(steps_, is_first ? std::nullopt : std::optional(changed), count);
+    RunSteps(steps_, changed, count);
+    chunk_.offset += repeated;
+    chunk_.count = count - repeated;
     chunk_.results.clear();
     for (int result : results_) {
       if (!steps_[result].faults.empty()) {
         return absl::InternalError("a load is out of range");
       }
-      chunk_.results.push_back(steps_[result].Spread(count));
+      chunk_.results.push_back(steps_[result].Spread(count) + repeated);
     }
     return absl::OkStatus();
   }
 
   // The cut axis counts from the start of its piece.
-  void FillAxes(int64_t count) {
+  void FillAxes() {
+    const int64_t count = piece_ * block_;
     int64_t period = 1;
     for (int axis = space_.last - 1; axis >= cut_; --axis) {
       Lane* lanes = steps_[axes_[axis]].SetVarying(count);
@@ -129,7 +138,17 @@ class Sweeper {
     }
   }
 
+  // Whether a step along the cut axis moves a load's index far, or unevenly.
+  bool JumpsAcross(const Expr& index, int64_t stride) const {
+    const std::optional<Dim> dim = index.AsDim();
+    if (!dim || !InChunk(cut_)) return false;
+    const std::optional<Dim> step = AxisStride(*dim, cut_);
+    return !step || step->has_axes() ||
+           (*step != 0 && stride > block_);
+  }
+
   int Add(Step step) {
+    step.causes |= kStart;
     for (int operand : step.operands) step.causes |= steps_[operand].causes;
     for (SplitIndex index : step.indices) {
       step.causes |=
@@ -141,7 +160,7 @@ class Sweeper {
 
   int Given(Causes causes) { return Add({.causes = causes, .lanes = {0}}); }
   int Constant(Lane value) { return Add({.lanes = {value}}); }
-  bool Varies(int step) const { return (steps_[step].causes & kLength) != 0; }
+  bool Varies(int step) const { return (steps_[step].causes & kLane) != 0; }
 
   int Apply(Op op, int a, int b) {
     return Add({.kind = Step::Kind::kApply, .op = op, .operands = {a, b}});
@@ -155,7 +174,7 @@ class Sweeper {
   // What changes least is added first.
   int Sum(std::vector<int> parts) {
     absl::c_stable_sort(parts, [&](int a, int b) {
-      return (steps_[a].causes & ~kLength) < (steps_[b].causes & ~kLength);
+      return (steps_[a].causes & ~kLane) < (steps_[b].causes & ~kLane);
     });
     int sum = zero_;
     for (int part : parts) {
@@ -251,8 +270,9 @@ class Sweeper {
     std::vector<int> offsets;
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       step.indices.push_back(Split(load.operand(axis)));
-      offsets.push_back(
-          Scale(step.indices.back().varying, Volume(shape.subspan(axis + 1))));
+      const int64_t stride = Volume(shape.subspan(axis + 1));
+      offsets.push_back(Scale(step.indices.back().varying, stride));
+      reads_across_ |= JumpsAcross(load.operand(axis), stride);
     }
     step.operands = {Sum(offsets)};
     return Add(std::move(step));
@@ -289,7 +309,8 @@ class Sweeper {
   int cut_;
   int64_t cut_extent_ = 1;
   int64_t block_ = 1;  // points per position on the cut axis
-  int64_t piece_;      // positions on the cut axis per chunk
+  int64_t piece_ = 1;  // positions on the cut axis per chunk
+  bool reads_across_ = false;
 
   std::vector<Step> steps_;
   int zero_;
