@@ -34,13 +34,15 @@ class BuilderTest : public testing::Test {
   }
 
   std::vector<Tensor> Run(const Values& results) {
-    return Interpret(Finish(results), {2}, {Tensor::FromDoubles(kF32, {2}, {3, 4})})
+    return Interpret(Finish(results), {2},
+                     {Tensor::FromDoubles(kF32, {2}, {3, 4})})
         .value()
         .results;
   }
 
   Value Negate(const Value& input) {
-    return b.Map(kF32, input.shape(), [&](const Index& i) { return -input(i); });
+    return b.Map(kF32, input.shape(),
+                 [&](const Index& i) { return -input(i); });
   }
 
   GraphBuilder b;
@@ -127,7 +129,8 @@ TEST_F(BuilderTest, StringConstants) {
   words.SetString(0, "kiln");
   words.SetString(2, "é");
   const Tensor result = Run({b.Constant(words)})[0];
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(result.GetString(i), words.GetString(i));
+  for (int i = 0; i < 3; ++i)
+    EXPECT_EQ(result.GetString(i), words.GetString(i));
 }
 
 TEST_F(BuilderTest, BuildsLongChains) {

@@ -285,11 +285,12 @@ void CastLanes(DType from, DType to, const Lanes& lanes) {
 }
 
 void FloorDivideLanes(const Lanes& lanes) {
-  Run(IntegerCodec<int64_t>{0}, lanes,
-      [](int64_t a, int64_t b) { if (b > 0 && (b & (b - 1)) == 0) {
+  Run(IntegerCodec<int64_t>{0}, lanes, [](int64_t a, int64_t b) {
+    if (b > 0 && (b & (b - 1)) == 0) {
       return a >> std::countr_zero(static_cast<Lane>(b));
     }
-    return dim_internal::FloorDivide(a, b); });
+    return dim_internal::FloorDivide(a, b);
+  });
 }
 
 }  // namespace kiln

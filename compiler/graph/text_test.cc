@@ -87,7 +87,8 @@ TEST(TraversalTest, SeesThroughRegions) {
   Graph graph = *ParseGraph(kEveryPrimitive);
   std::vector<Node>& nodes = graph.body.nodes;
   Node& branch = nodes[8];
-  EXPECT_THAT(Inputs(branch), ElementsAre(nodes[5].output(), nodes[3].output()));
+  EXPECT_THAT(Inputs(branch),
+              ElementsAre(nodes[5].output(), nodes[3].output()));
   EXPECT_THAT(FreeSymbols(nodes[9]),
               ElementsAre(graph.symbols[0], branch.defines[0]));
   ReplaceInputs(branch, [&](const Value& value) {

@@ -42,7 +42,8 @@ TEST(InterpreterTest, PacksAcrossChunks) {
   const std::vector<double> packed = Results(R"(
     %w: i64[70,601] = map i0*1000+i1
     %p: i64[18,601,4] = map guard(lt(4*i0+i2, 70), %w[4*i0+i2,600-i1], -1)
-    return %p)").value();
+    return %p)")
+                                         .value();
   ASSERT_EQ(packed.size(), 18 * 601 * 4);
   for (int i = 0; i < std::ssize(packed); ++i) {
     const int row = i / (601 * 4) * 4 + i % 4;
@@ -68,7 +69,8 @@ TEST(InterpreterTest, ReducesAlongEitherSide) {
     %a: i64[2] = reduce sum [3,5000] i0+i2 then acc+i0
     %b: f32[4] = reduce max [2] f32(i0*i1)
     %c: f32[] = reduce min [0] 1.0
-    return %a, %b, %c)").value(),
+    return %a, %b, %c)")
+                  .value(),
               ElementsAre(37492500, 37507501, 0, 1, 2, 3,
                           std::numeric_limits<double>::infinity()));
 }
@@ -79,7 +81,8 @@ TEST(InterpreterTest, ScattersInOrder) {
     %a: i64[3] = scatter %x [20,300] at [mod(i0+i1,2)] i0*300+i1
     %b: i64[3] = scatter %x [9] at [floordiv(i0,2)] %x[floordiv(i0,2)]
         when lt(i0,5) combine sum
-    return %a, %b)").value(),
+    return %a, %b)")
+                  .value(),
               ElementsAre(5999, 5998, 3, 3, 6, 6));
 }
 
@@ -92,7 +95,8 @@ TEST(InterpreterTest, JoinsScansAndTiles) {
       %u: f16[2,min(2,3-2*t)] = map %c[i0,1+2*t+i1]
       return %u
     }
-    return %t)").value(),
+    return %t)")
+                  .value(),
               ElementsAre(2, 1, 2, 4, 4, 6));
 }
 
@@ -107,7 +111,8 @@ TEST(InterpreterTest, LoopsGrowAndStack) {
       %size: i64[] = map n
       return %more, %b, %size
     }
-    return %y, %s)").value(),
+    return %y, %s)")
+                  .value(),
               ElementsAre(7, 0, 1, 2, 1, 2, 3));
 }
 
@@ -115,13 +120,15 @@ TEST(InterpreterTest, SortsStably) {
   EXPECT_THAT(Results(R"(
     %k: u64[2,5] = constant {3, 1, 3, 0, 1, -1, 4, 3, 2, 1}
     %o: i64[2,5], %scratch: i64[5] = call "argsort" (%k) [2,5]
-    return %o)").value(),
+    return %o)")
+                  .value(),
               ElementsAre(3, 1, 4, 0, 2, 4, 3, 2, 1, 0));
 }
 
 TEST(InterpreterTest, FailedCheckNamesItsNode) {
   EXPECT_EQ(
-      Results(R"(check false "too big" from "g" "Gather" 13 "y" return)").status(),
+      Results(R"(check false "too big" from "g" "Gather" 13 "y" return)")
+          .status(),
       absl::InvalidArgumentError("node \"g\" (Gather, opset 13): too big"));
 }
 
@@ -146,14 +153,16 @@ class RandomExprs {
     Sample result{{}, std::vector<Lane>(kPoints)};
     if (random_() % 4 == 0) {
       const Sample x = Make(AnyType(), depth - 1);
-      CastLanes(x.expr.dtype(), type, {kPoints, result.lanes.data(), x.lanes.data()});
+      CastLanes(x.expr.dtype(), type,
+                {kPoints, result.lanes.data(), x.lanes.data()});
       result.expr = Cast(type, x.expr);
       return result;
     }
     using enum Op;
     Op op = Pick({kSelect, kGuard, kNeg, kAbs, kNot, kFloor, kAdd, kSub, kMul,
                   kDiv, kRem, kMin, kMax, kAnd, kOr, kXor, kShr});
-    if (type == kBool) op = Pick({kSelect, kNot, kAnd, kMax, kEq, kNe, kLt, kLe});
+    if (type == kBool)
+      op = Pick({kSelect, kNot, kAnd, kMax, kEq, kNe, kLt, kLe});
     if (!IsDefinedOn(op, type) || (op == kFloor && !IsFloat(type))) op = kAdd;
     if (IsComparison(op)) type = AnyType();
     const Sample a = Make(type, depth - 1);
@@ -171,8 +180,9 @@ class RandomExprs {
       result.expr = Expr::Apply(op, {condition.expr, a.expr, b.expr});
       return result;
     }
-    ApplyToLanes(op, type,
-                 {kPoints, result.lanes.data(), a.lanes.data(), b.lanes.data()});
+    ApplyToLanes(
+        op, type,
+        {kPoints, result.lanes.data(), a.lanes.data(), b.lanes.data()});
     result.expr = Arity(op) == 1 ? Expr::Apply(op, {a.expr})
                                  : Expr::Apply(op, {a.expr, b.expr});
     return result;
@@ -186,9 +196,9 @@ class RandomExprs {
 
   Scalar AnyScalar(DType type) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    return Scalar::FromDouble(type, Pick({0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 3.5, -7.0,
-                                          300.0, 0x1p40, kInfinity, -kInfinity,
-                                          std::nan("")}));
+    return Scalar::FromDouble(
+        type, Pick({0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 3.5, -7.0, 300.0, 0x1p40,
+                    kInfinity, -kInfinity, std::nan("")}));
   }
 
   Sample Leaf(DType type) {
@@ -198,9 +208,10 @@ class RandomExprs {
     const Scalar constant = AnyScalar(type);
     Sample leaf;
     for (int i = 0; i < kPoints; ++i) {
-      data.Set(i, kind == 0   ? constant
-                  : kind == 1 ? AnyScalar(type)
-                              : Scalar::FromInt(type, kind == 2 ? i : kSymbolValue));
+      data.Set(i, kind == 0 ? constant
+                  : kind == 1
+                      ? AnyScalar(type)
+                      : Scalar::FromInt(type, kind == 2 ? i : kSymbolValue));
       leaf.lanes.push_back(data.Get(i).bits);
     }
     leaf.expr = kind < 2 ? Value(data)(axis) : kind == 2 ? axis : symbol_;

@@ -212,8 +212,7 @@ const Lane* Step::Spread(int64_t count) {
   return lanes.data();
 }
 
-void RunSteps(std::vector<Step>& steps, Causes changed,
-              int64_t count) {
+void RunSteps(std::vector<Step>& steps, Causes changed, int64_t count) {
   Runner runner(steps, count);
   for (Step& step : steps) {
     if ((step.causes & changed) != 0) runner.Run(step);

@@ -13,12 +13,12 @@
 
 namespace kiln::interpreter {
 
-// What a result may depend on. A step runs again only when one of its causes has
-// changed since the chunk before.
+// What a result may depend on. A step runs again only when one of its causes
+// has changed since the chunk before.
 using Causes = uint8_t;
-inline constexpr Causes kRow = 1;     // an axis that is fixed within a chunk
-inline constexpr Causes kPiece = 2;   // the position on the axis that is cut up
-inline constexpr Causes kLane = 4;  // the position within a chunk
+inline constexpr Causes kRow = 1;    // an axis that is fixed within a chunk
+inline constexpr Causes kPiece = 2;  // the position on the axis that is cut up
+inline constexpr Causes kLane = 4;   // the position within a chunk
 inline constexpr Causes kStart = 8;  // the first chunk, which runs every step
 
 // An integer as the sum of two steps. A linear index then costs nothing per
@@ -69,8 +69,7 @@ struct Step {
 };
 
 // Runs, in order, the steps that depend on `changed`.
-void RunSteps(std::vector<Step>& steps, Causes changed,
-              int64_t count);
+void RunSteps(std::vector<Step>& steps, Causes changed, int64_t count);
 
 }  // namespace kiln::interpreter
 

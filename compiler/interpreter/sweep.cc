@@ -143,8 +143,7 @@ class Sweeper {
     const std::optional<Dim> dim = index.AsDim();
     if (!dim || !InChunk(cut_)) return false;
     const std::optional<Dim> step = AxisStride(*dim, cut_);
-    return !step || step->has_axes() ||
-           (*step != 0 && stride > block_);
+    return !step || step->has_axes() || (*step != 0 && stride > block_);
   }
 
   int Add(Step step) {
