@@ -1,6 +1,5 @@
 #include "compiler/bundle/wasm_files.h"
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -62,12 +61,18 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle) {
 
   std::vector<OutputFile> files;
   std::string locators;
-  for (size_t i = 0; i < bundle.variants.size(); ++i) {
-    KILN_ASSIGN_OR_RETURN(std::string module,
-                          LinkWasm(bundle.variants[i].object, link));
-    files.push_back(
-        FileOf(name + (i == 0 ? ".wasm" : ".relaxed.wasm"), std::move(module)));
-    locators += Locator(i == 0 ? "wasm" : "relaxedWasm", files.back().name);
+  KILN_ASSIGN_OR_RETURN(const std::string module,
+                        LinkWasm(bundle.variants.front().object, link));
+  files.push_back(FileOf(name + ".wasm", module));
+  locators += Locator("wasm", files.back().name);
+  if (bundle.variants.size() > 1) {
+    KILN_ASSIGN_OR_RETURN(std::string relaxed,
+                          LinkWasm(bundle.variants.back().object, link));
+    // The objects differ by their lists of features, even if the code does not.
+    if (relaxed != module) {
+      files.push_back(FileOf(name + ".relaxed.wasm", std::move(relaxed)));
+      locators += Locator("relaxedWasm", files.back().name);
+    }
   }
   files.push_back(WeightsFile(name + ".weights.bin", bundle.weights));
   locators += Locator("weights", files.back().name);

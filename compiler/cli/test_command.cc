@@ -45,12 +45,12 @@ absl::Status CheckDataSet(const std::string& path, const LoadedModel& model,
 
 absl::Status CheckCase(const fs::path& folder, Options options) {
   options.input_folder = folder;
+  if (DataSetNames(folder).empty()) {
+    return absl::NotFoundError(
+        "expected a folder with model.onnx and test_data_set_0");
+  }
   KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
                         InputSources(options));
-  if (sources.front().data_set.empty()) {
-    return absl::NotFoundError(
-        "not a case: it should hold model.onnx and test_data_set_0");
-  }
   Tolerance tolerance = CaseTolerance(folder);
   tolerance.relative = options.rtol.value_or(tolerance.relative);
   tolerance.absolute = options.atol.value_or(tolerance.absolute);

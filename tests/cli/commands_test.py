@@ -110,7 +110,7 @@ class TestTest(TargetWorkspace):
             [
                 'FAIL off: test_data_set_1: output "sum" differs in 3 of 3 values: '
                 "[0,0] is 1, expected 1.5",
-                "FAIL missing: there is no such folder",
+                "FAIL missing: expected a folder with model.onnx and test_data_set_0",
                 "ok   good",
                 "1 passed, 2 failed",
             ],

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
 import { launch } from "puppeteer-core";
 
@@ -39,10 +39,6 @@ const server = await serve(folder, {
 const executablePath = process.env.FIREFOX;
 const browser = await launch({ browser: "firefox", executablePath, timeout: 120_000 });
 const page = await browser.newPage();
-after(async () => {
-  await browser.close();
-  server.close();
-});
 
 /** What the page shows, and which of the model's binary files it asked for. */
 async function visit(options: LoadOptions): Promise<[unknown, string[]]> {
@@ -71,3 +67,6 @@ await test("caches whole weights across visits, and never damaged ones", async (
   ]);
   assert.deepEqual(await visit({ cache: true }), ["7", ["/model.relaxed.wasm"]]);
 });
+
+await browser.close();
+server.close();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { afterEach, test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -31,9 +31,6 @@ const read = (from: string, ending: string): Buffer => readFileSync(join(from, `
 
 afterEach(() => {
   server.answers.clear();
-});
-after(() => {
-  server.close();
 });
 
 async function assertWorks(options: LoadOptions): Promise<void> {
@@ -127,3 +124,5 @@ await test("the digit classifier's code is at most 15 kB gzipped", () => {
   const total = size("mjs") + Math.max(size("wasm"), size("relaxed.wasm"));
   assert.ok(total <= 15_000, `${total} bytes`);
 });
+
+server.close();
