@@ -100,6 +100,14 @@ Dim EmitBody(kernels::Emitter& e, const Node& node, kernels::TaskRange range) {
 }  // namespace
 
 Kernel GenerateKernel(const Node& node, const Target& target) {
+  // Indexing an output whose elements are known would give no place to store.
+  if (const Value& output = node.output(); output.elements() != nullptr) {
+    Node plain = node;
+    plain.outputs = {Value(output.dtype(), output.shape())};
+    Kernel kernel = GenerateKernel(plain, target);
+    kernel.buffers.back() = output;
+    return kernel;
+  }
   loops::LoopBuilder b(KernelName(node), loops::Function::Role::kKernel,
                        target.pointer_bytes);
   kernels::Frame frame(b, target);
