@@ -53,6 +53,7 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   llvm::TargetOptions options;
   options.MCOptions.ABIName = target.abi;
   if (target.family == Family::kArm) {
+    options.EABIVersion = llvm::EABI::GNU;  // memcpy, not __aeabi_memcpy
     options.FloatABIType =
         target.hard_float_abi ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
   }

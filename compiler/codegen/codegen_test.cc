@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,8 @@
 #include "compiler/target/resolve.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+
+extern "C" const char kiln_embedded_runtime_bitcode[];
 
 namespace kiln::codegen {
 namespace {
@@ -94,7 +97,20 @@ TEST(CodegenTest, EmitsTheIntendedInstructions) {
                      {"f32x4.relaxed_madd"});
 }
 
-// All that LLVM would like to leave to a library.
+// From the index of the runtime's archive: a big-endian count, that many
+// offsets, and the names.
+std::set<std::string> RuntimeSymbols() {
+  const char* next = kiln_embedded_runtime_bitcode + 68;
+  size_t count = 0;
+  for (int i = 0; i < 4; ++i)
+    count = (count << 8) | static_cast<uint8_t>(*next++);
+  std::set<std::string> names;
+  for (next += 4 * count; count > 0; --count)
+    next += names.emplace(next).first->size() + 1;
+  return names;
+}
+
+// The whole runtime, and all that LLVM would like to leave to a library.
 loops::Module DemandingModule(const Target& target) {
   LoopBuilder b("demanding", Role::kKernel, target.pointer_bytes);
   const Reg data = b.AddParameter(Type::Pointer());
@@ -123,6 +139,12 @@ loops::Module DemandingModule(const Target& target) {
                                     b.Load({DType::kF64, lanes}, next()))));
     }
   }
+  for (const std::string& symbol : RuntimeSymbols()) {
+    const bool x86_only = symbol == "kiln_cpuid" || symbol == "kiln_xgetbv";
+    const bool needs_pthreads = symbol.starts_with("kiln_thread_pool");
+    if (!needs_pthreads && (!x86_only || target.family == Target::Family::kX86))
+      b.Store(next(), b.AddressOf(symbol));
+  }
   const Reg stack = b.Stack(100000, 64);
   b.Call("memset", {stack, b.Int({DType::kI32}, 1), count});
   b.Copy(data, stack, count);
@@ -131,9 +153,12 @@ loops::Module DemandingModule(const Target& target) {
   return module;
 }
 
+// malloc and free come with the runtime's default allocator.
 TEST(CodegenTest, ObjectsAreFreestanding) {
+  // Not __aeabi_memcpy and its kin, which libgcc lacks.
+  constexpr std::string_view kArmHelpers = "|__aeabi_[^m].*";
   constexpr std::string_view kSoftFloat =
-      "|__[a-z]+([sd]f[23]?|[sd]f[sd]i|di3|[sd]f[sd]f2)";
+      "|__[a-z]+([sd]f[23]?|[sd]f[sd]i|[sd]i3|[sd]f[sd]f2)";
   const std::vector<std::pair<Target, std::string_view>> helpers = {
       {TestTarget("x86_64"), ""},
       {TestTarget("x86_64", "znver4"), ""},
@@ -142,12 +167,12 @@ TEST(CodegenTest, ObjectsAreFreestanding) {
       {TestTarget("arm64-apple-macos"), ""},
       {TestTarget("aarch64"), ""},
       {TestTarget("riscv64"), ""},
-      {TestTarget("i386"), "|__divdi3|__moddi3"},
+      {TestTarget("i386"), "|__u?(div|mod)di3"},
       {TestTarget("riscv32"), kSoftFloat},
-      {TestTarget("armv7-linux-gnueabihf"), "|__aeabi_.*"},
-      {TestTarget("arm", "cortex-m0"), "|__aeabi_.*"},
-      {TestTarget("arm", "cortex-m4"), "|__aeabi_.*"},
-      {TestTarget("thumbv8.1m.main-none-eabihf", "cortex-m55"), "|__aeabi_.*"},
+      {TestTarget("armv7-linux-gnueabihf"), kArmHelpers},
+      {TestTarget("arm", "cortex-m0"), kArmHelpers},
+      {TestTarget("arm", "cortex-m4"), kArmHelpers},
+      {TestTarget("thumbv8.1m.main-none-eabihf", "cortex-m55"), kArmHelpers},
   };
   for (const auto& [target, allowed] : helpers) {
     const absl::StatusOr<ObjectCode> code =
@@ -155,14 +180,14 @@ TEST(CodegenTest, ObjectsAreFreestanding) {
     ASSERT_TRUE(code.ok()) << code.status();
     EXPECT_THAT(*UndefinedSymbols(code->object),
                 testing::AllOf(testing::Contains(HasSubstr("memcpy")),
-                               testing::Each(testing::MatchesRegex(
-                                   absl::StrCat("memcpy|memset", allowed)))))
+                               testing::Each(testing::MatchesRegex(absl::StrCat(
+                                   "memcpy|memset|malloc|free", allowed)))))
         << target.triple << " " << target.cpu;
   }
   const Target wasm = TestTarget("wasm");
   EXPECT_THAT(
       *UndefinedSymbols(GenerateCode(DemandingModule(wasm), wasm)->object),
-      testing::IsEmpty());
+      testing::ElementsAre("free", "malloc"));
 }
 
 constexpr std::string_view kLinkedModule = R"(

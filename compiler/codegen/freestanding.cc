@@ -224,7 +224,17 @@ Value* WithoutLibrary(llvm::Instruction& instruction,
     b.CreateMemCpy(x(0), llvm::Align(1), x(1), llvm::Align(1), x(2));
     return x(0);
   }
-  if (name == "memset") {
+  if (machine.getTargetTriple().isOSDarwin()) {
+    // Here the intrinsic could become bzero.
+    if (call->getIntrinsicID() == intrinsic::memset) {
+      Value* size =
+          b.CreateZExtOrTrunc(x(2), b.getIntPtrTy(call->getDataLayout()));
+      return b.CreateCall(call->getModule()->getOrInsertFunction(
+                              "memset", b.getPtrTy(), b.getPtrTy(),
+                              b.getInt32Ty(), size->getType()),
+                          {x(0), b.CreateZExt(x(1), b.getInt32Ty()), size});
+    }
+  } else if (name == "memset") {
     b.CreateMemSet(x(0), b.CreateTrunc(x(1), b.getInt8Ty()), x(2),
                    llvm::Align(1));
     return x(0);

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "compiler/support/check.h"
 #include "compiler/support/status.h"
+#include "compiler/support/suggest.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -68,23 +69,17 @@ std::unique_ptr<llvm::MCSubtargetInfo> Subtarget(const std::string& triple,
       target->createMCSubtargetInfo(triple, cpu, features));
 }
 
-// Says which of the names in one of LLVM's tables was probably meant.
+// Looks a name up in one of LLVM's tables.
 template <typename Table>
 absl::Status CheckName(std::string_view kind, const std::string& name,
                        const Table& table, const llvm::Triple& triple) {
-  constexpr unsigned kTooFar = 4;
-  unsigned least = kTooFar;
-  std::string hint;
+  std::vector<std::string> names;
   for (const auto& entry : table) {
-    const unsigned distance = llvm::StringRef(name).edit_distance(entry.Key);
-    if (distance == 0) return absl::OkStatus();
-    if (distance < least) {
-      least = distance;
-      hint = absl::StrCat("; did you mean \"", entry.Key, "\"?");
-    }
+    if (name == entry.Key) return absl::OkStatus();
+    names.emplace_back(entry.Key);
   }
   return UsageError("unknown ", kind, " \"", name, "\" for ",
-                    triple.getArchName().str(), hint);
+                    triple.getArchName().str(), DidYouMean(name, names));
 }
 
 // On 32-bit Arm the CPU decides the architecture's version and profile, and
