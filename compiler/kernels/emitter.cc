@@ -187,10 +187,20 @@ Reg Emitter::ByteOffset(const Expr& load, Dim fixed) {
   return b.Add(b.Mul(data, b.Index(bytes)), offset);
 }
 
+void Emitter::DefineAddress(const Expr& load, Reg pointer) {
+  const Dim fixed = FixedOffset(load);
+  addresses_[{load.source(), fixed - fixed.offset()}] = pointer;
+}
+
 Reg Emitter::Address(const Expr& load) {
   loops::LoopBuilder& b = builder();
   const Dim fixed = FixedOffset(load);
   const Dim varying = fixed - fixed.offset();
+  if (const auto found = addresses_.find(std::pair(load.source(), varying));
+      found != addresses_.end() && fixed.offset() >= 0 &&
+      IsZero(DataOffset(load))) {
+    return b.Offset(found->second, fixed.offset() * ByteSize(load.dtype()));
+  }
   // Neighbouring accesses then share one address and differ by an immediate.
   if (fixed.offset() > 0 && varying.lower() >= 0) {
     return b.Offset(b.Offset(frame_->Base(load), ByteOffset(load, varying)),

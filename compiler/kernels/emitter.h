@@ -35,6 +35,9 @@ class Emitter {
   // Makes `expr` stand for a register, as for an accumulator.
   void Define(const Expr& expr, Reg value) { values_[expr] = value; }
 
+  // Gives the address of a load, less the constant part of its offset.
+  void DefineAddress(const Expr& load, Reg pointer);
+
   Reg Emit(const Expr& expr);  // a scalar if it is the same in all lanes
   Reg EmitLanes(const Expr& expr) {
     return builder().Splat(Emit(expr), lanes_);
@@ -78,6 +81,7 @@ class Emitter {
   Dim vector_axis_;
   int lanes_ = 1;
   absl::flat_hash_map<Expr, Reg> values_;
+  absl::flat_hash_map<std::pair<Value, Dim>, Reg> addresses_;
   // By type, doubled, plus one for a vector.
   absl::flat_hash_map<std::pair<Dim, int>, Reg> dims_;
 };

@@ -23,6 +23,20 @@ using loops::Variable;
 
 constexpr int kCacheLine = 64;
 
+// Where a row of the left operand starts. Rows at fixed distances share one
+// register.
+struct RowStart {
+  Reg pointer;
+  int64_t bytes = 0;
+};
+
+// A load whose address is kept from one step of a loop to the next.
+struct Stream {
+  Expr load;
+  Variable pointer;
+  int64_t step;
+};
+
 class ProductGenerator {
  public:
   ProductGenerator(Emitter& e, const Node& node, ProductForm form,
@@ -102,12 +116,11 @@ class ProductGenerator {
   void SimplifyDepth(const std::vector<Dim>& depth) {
     // Two steps of depth may share a byte of the right operand. Unrolling
     // resolves that, where splitting would leave an inner loop of two.
-    const bool shares_bytes =
-        !depth.empty() &&
-        std::ranges::any_of(Loads(right_), [&](const Expr& load) {
-          return !Stride(load, depth.back());
-        });
-    taps_ = shares_bytes
+    shares_bytes_ = !depth.empty() &&
+                    std::ranges::any_of(Loads(right_), [&](const Expr& load) {
+                      return !Stride(load, depth.back());
+                    });
+    taps_ = shares_bytes_
                 ? depth
                 : SimplifyAxes(frame_, depth, {&left_, &inside_, &right_});
     if (!taps_.empty()) {
@@ -141,7 +154,11 @@ class ProductGenerator {
   }
 
   int Unroll(int rows) const {
-    if (target_.optimize_size) return 1;
+    // WebAssembly engines move all of a block's loads to its top, and spill.
+    // They unroll short loops themselves.
+    if (target_.optimize_size || target_.family == Target::Family::kWasm) {
+      return shares_bytes_ ? 2 : 1;
+    }
     return rows == tile_rows_ || row_count_.is_constant() || rows == 1 ? 4 : 2;
   }
 
@@ -225,6 +242,14 @@ class ProductGenerator {
     return axes.empty() ? expr : ReplaceAxis(expr, axes[0], row);
   }
 
+  // In bytes, if it is the same between all rows of the left operand.
+  std::optional<int64_t> RowDistance() const {
+    if (zeros_ || input_rows_.size() != 1) return std::nullopt;
+    const Dim stride = Stride(left_, input_rows_[0]).value_or(-1);
+    if (!stride.is_constant() || stride.constant() < 0) return std::nullopt;
+    return stride.constant() * ByteSize(left_.dtype());
+  }
+
   // Returns the tile's sums, row by row.
   std::vector<Reg> Multiply(Emitter& e, Reg first, int rows) {
     std::vector<Variable> sums;
@@ -236,15 +261,21 @@ class ProductGenerator {
       }
     }
     const Expr run_start = ReplaceAxis(left_, run_, 0);
+    const std::optional<int64_t> distance = RowDistance();
     ForEachPoint(e, taps_, Expr(), [&](Emitter& tap) {
-      std::vector<Reg> starts;
+      std::vector<RowStart> starts;
       for (auto [row, index] : at_row) {
+        if (distance && !starts.empty()) {
+          starts.push_back(
+              {starts[0].pointer, starts.back().bytes + *distance});
+          continue;
+        }
         for (Dim axis : taps_) row = row.With(axis, tap.Index(axis));
         const Expr start = ForRow(run_start, input_rows_, index);
         starts.push_back(
-            zeros_ ? b_.Select(row.Emit(ForRow(inside_, input_rows_, index)),
-                               row.SpeculativeAddress(start), zeros_)
-                   : row.Address(start));
+            {zeros_ ? b_.Select(row.Emit(ForRow(inside_, input_rows_, index)),
+                                row.SpeculativeAddress(start), zeros_)
+                    : row.Address(start)});
       }
       MultiplyRun(tap, starts, sums);
     });
@@ -254,12 +285,12 @@ class ProductGenerator {
     return result;
   }
 
-  void MultiplyRun(Emitter& tap, const std::vector<Reg>& starts,
+  void MultiplyRun(Emitter& tap, const std::vector<RowStart>& starts,
                    const std::vector<Variable>& sums) {
     Emitter e = tap.With(right_axis_, b_.Index(0), lanes_ * group_);
     const Dim length = Extent(run_);
     int unroll = Unroll(static_cast<int>(starts.size()));
-    if (length.is_constant() && unroll > 1 && length.constant() < 2 * unroll) {
+    if (length.is_constant() && unroll > 2 && length.constant() < 2 * unroll) {
       unroll = static_cast<int>(length.constant());
     }
     if (length.lower() > 0) {
@@ -267,10 +298,19 @@ class ProductGenerator {
     }
     const Dim rounds = FloorDiv(length, unroll);
     const Dim round = frame_.NewAxis(rounds);
+    const std::vector<Stream> streams =
+        StartStreams(e, RightVector(round * unroll, 0), round);
     ForEachPoint(e, ProperAxes({round}), Expr(), [&](Emitter& at) {
       Prefetch();
+      for (const Stream& stream : streams) {
+        at.DefineAddress(stream.load, b_.Get(stream.pointer));
+      }
       for (int u = 0; u < unroll; ++u) {
         Step(at, round * unroll, u, starts, sums);
+      }
+      for (const Stream& stream : streams) {
+        b_.Set(stream.pointer, b_.WrappingOffset(b_.Get(stream.pointer),
+                                                 b_.Index(stream.step)));
       }
     });
     const Dim done = rounds * unroll;
@@ -284,28 +324,45 @@ class ProductGenerator {
     });
   }
 
+  // Pointers that advance with a loop, where no later stage would make them.
+  std::vector<Stream> StartStreams(Emitter& e, const Expr& expr, Dim axis) {
+    std::vector<Stream> streams;
+    if (target_.family != Target::Family::kWasm) return streams;
+    for (const Expr& load : Loads(expr)) {
+      const Dim stride = Stride(load, axis).value_or(0);
+      if (!stride.is_constant() || stride == Dim(0) ||
+          FixedOffset(load).offset() != 0)
+        continue;
+      streams.push_back(
+          {load,
+           b_.NewVariable(e.SpeculativeAddress(ReplaceAxis(load, axis, 0))),
+           stride.constant() * ByteSize(load.dtype())});
+    }
+    return streams;
+  }
+
   Expr RightVector(Dim depth, int vector) const {
     return ReplaceAxes(right_, {run_, right_axis_},
                        {depth, right_axis_ + vector * lanes_ * group_});
   }
 
   // One step of depth, at `base + offset`, for the whole tile.
-  void Step(Emitter& e, Dim base, int offset, const std::vector<Reg>& starts,
+  void Step(Emitter& e, Dim base, int offset,
+            const std::vector<RowStart>& starts,
             const std::vector<Variable>& sums) {
     std::vector<Reg> right;
     right.reserve(vectors_);
     for (int v = 0; v < vectors_; ++v) {
       right.push_back(e.EmitLanes(RightVector(base + offset, v)));
     }
-    const auto advance =
-        left_step_.lower() >= 0
-            ? static_cast<Reg (loops::LoopBuilder::*)(Reg, Reg)>(
-                  &loops::LoopBuilder::Offset)
-            : &loops::LoopBuilder::WrappingOffset;
     for (size_t r = 0; r < starts.size(); ++r) {
+      const Dim along = base * left_step_;
+      const Dim fixed = offset * left_step_ + starts[r].bytes;
       const Reg address =
-          (b_.*advance)((b_.*advance)(starts[r], e.Index(base * left_step_)),
-                        e.Index(offset * left_step_));
+          left_step_.lower() >= 0
+              ? b_.Offset(b_.Offset(starts[r].pointer, e.Index(along)),
+                          e.Index(fixed))
+              : b_.WrappingOffset(starts[r].pointer, e.Index(along + fixed));
       Reg left = b_.Splat(b_.Load({type_}, address), lanes_);
       if (group_ > 1) left = b_.Bitcast(right[0].type, left);
       for (int v = 0; v < vectors_; ++v) {
@@ -395,6 +452,7 @@ class ProductGenerator {
   int vectors_;
   int tile_rows_;
   int group_ = 1;  // depth elements in each lane
+  bool shares_bytes_ = false;
   Dim row_count_;
   Dim columns_;
 

@@ -282,7 +282,7 @@ class Decomposition {
 void UseWinograd(Graph& graph, const Target& target) {
   // With few channels the transforms cost more than they save.
   constexpr int kFewestChannels = 16;
-  if (target.optimize_size || !target.hosted || target.vector_bytes == 0) {
+  if (target.optimize_size || target.vector_bytes == 0) {
     return;
   }
   const Constness constness(graph);
