@@ -156,7 +156,7 @@ loops::Module DemandingModule(const Target& target) {
 // malloc and free come with the runtime's default allocator.
 TEST(CodegenTest, ObjectsAreFreestanding) {
   // Not __aeabi_memcpy and its kin, which libgcc lacks.
-  constexpr std::string_view kArmHelpers = "|__aeabi_[^m].*";
+  constexpr std::string_view kArmHelpers = "|__aeabi_[^m].*|__clzsi2";
   constexpr std::string_view kSoftFloat =
       "|__[a-z]+([sd]f[23]?|[sd]f[sd]i|[sd]i3|[sd]f[sd]f2)";
   const std::vector<std::pair<Target, std::string_view>> helpers = {

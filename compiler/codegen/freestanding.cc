@@ -224,17 +224,7 @@ Value* WithoutLibrary(llvm::Instruction& instruction,
     b.CreateMemCpy(x(0), llvm::Align(1), x(1), llvm::Align(1), x(2));
     return x(0);
   }
-  if (machine.getTargetTriple().isOSDarwin()) {
-    // Here the intrinsic could become bzero.
-    if (call->getIntrinsicID() == intrinsic::memset) {
-      Value* size =
-          b.CreateZExtOrTrunc(x(2), b.getIntPtrTy(call->getDataLayout()));
-      return b.CreateCall(call->getModule()->getOrInsertFunction(
-                              "memset", b.getPtrTy(), b.getPtrTy(),
-                              b.getInt32Ty(), size->getType()),
-                          {x(0), b.CreateZExt(x(1), b.getInt32Ty()), size});
-    }
-  } else if (name == "memset") {
+  if (name == "memset") {
     b.CreateMemSet(x(0), b.CreateTrunc(x(1), b.getInt8Ty()), x(2),
                    llvm::Align(1));
     return x(0);
@@ -268,6 +258,30 @@ void ReplaceLibraryCalls(llvm::Function& function,
     KILN_CHECK(llvm::expandMemMoveAsLoop(
         move, machine.getTargetTransformInfo(function)));
     move->eraseFromParent();
+  }
+}
+
+// On Apple's systems the memset intrinsic could become bzero. By now nothing
+// else calls memset.
+void AvoidBzero(llvm::Module& module) {
+  if (!module.getTargetTriple().isOSDarwin()) return;
+  if (llvm::Function* unused = module.getFunction("memset");
+      unused != nullptr && unused->use_empty())
+    unused->eraseFromParent();
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      auto* set = llvm::dyn_cast<llvm::MemSetInst>(&instruction);
+      if (set == nullptr) continue;
+      llvm::IRBuilder<> b(set);
+      llvm::Type* size = b.getIntPtrTy(module.getDataLayout());
+      b.CreateCall(
+          module.getOrInsertFunction("memset", b.getPtrTy(), b.getPtrTy(),
+                                     b.getInt32Ty(), size),
+          {set->getRawDest(), b.CreateZExt(set->getValue(), b.getInt32Ty()),
+           b.CreateZExtOrTrunc(set->getLength(), size)});
+      set->eraseFromParent();
+    }
   }
 }
 
@@ -359,6 +373,7 @@ absl::Status MakeFreestanding(llvm::Module& module, const Target& target,
   for (llvm::Function& function : module)
     ReplaceLibraryCalls(function, machine);
   runtime.LinkWhatIsUsed();
+  AvoidBzero(module);
   KILN_RETURN_IF_ERROR(runtime.Internalize(exports));
   for (llvm::Function& function : module) {
     if (!function.isDeclaration())
