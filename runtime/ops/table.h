@@ -117,6 +117,20 @@ int kiln_rt_match_strings(const kiln_call* call);
 int kiln_rt_count_tokens(const kiln_call* call);
 int kiln_rt_tokenize(const kiln_call* call);
 
+// Combines the votes of the leaves that each row reaches (forest.h). The least
+// or largest of no votes is NaN.
+//   inputs    keys i64[rows, features], nodes, trees, and the votes' targets
+//             u32[...] and weights f64[...]
+//   outputs   f64[rows, targets]
+//   integers  rows, trees, features, targets, KILN_VOTES_*
+int kiln_rt_walk_forest(const kiln_call* call);
+
+// The classes' probabilities, from that of i beating j for each pair i < j.
+//   inputs    f64[rows, n * (n - 1) / 2]
+//   outputs   f64[rows, n], scratch f64[n + 1, n]
+//   integers  rows, n
+int kiln_rt_couple_pairs(const kiln_call* call);
+
 typedef int (*kiln_rt_function)(const kiln_call* call);
 
 // The function kiln_rt_NAME, or null.
