@@ -1,0 +1,40 @@
+"""Operands that do not fit, which must be an error at compile time or at run time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tests.operators.case import MICROSOFT, Case, Fixed, Random, floats, ints
+
+
+def refusals() -> Iterator[tuple[str, Case]]:
+    """Each case with a part of its error message."""
+    r = Random("refusals")
+    x = r(1, 2, 3, 4)
+    yield "inner dimensions", Case("MatMul", [r(2, 3), r(4, 2)])
+    yield "cannot broadcast", Case("Gemm", [r(2, 3), r(3, 4), r(3)])
+    yield "one letter", Case("Einsum", [r(2, 3), r(4)], {"equation": "ij,j"})
+    yield "channels", Case("Conv", [x, r(2, 3, 1, 1)])
+    yield "the bias", Case("ConvTranspose", [x, r(2, 3, 1, 1), r(2)])
+    yield "larger than the padded input", Case("MaxPool", [x], {"kernel_shape": [6, 1]})
+    far = np.full(x.shape, 24)
+    yield "out of range", Case("MaxUnpool", [x, far], {"kernel_shape": [1, 1]})
+    yield "columns and blocks", Case("Col2Im", [r(1, 4, 3), ints(3, 3), ints(2, 2)])
+    yield "out of range", Case("ReduceSum", [x, ints(4)])
+    yield "out of range", Case("CumSum", [x, Fixed(np.array(-5))])
+    yield "empty", Case("ArgMax", [r(0, 2)])
+    yield "out of range", Case("Resize", [x, None, floats(1, 1, np.nan, 1)])
+    yield "too many elements", Case("Resize", [x, None, None, ints(*[2**20] * 4)])
+    yield "cannot grow", Case("Resize", [r(0, 2), None, None, ints(1, 2)])
+    yield "the grid", Case("GridSample", [x, r(2, 1, 1, 2)])
+    yield "must have the shape", Case("BatchNormalization", [x, r(2), r(2), r(1), r(2)])
+    layer = [r(3, 1, 2), r(1, 2, 2), r(1, 2, 2), None, np.array([4], np.int32)]
+    yield "sequence length", Case("RNN", layer, {"hidden_size": 2})
+    yield "the scale", Case("QuantizeLinear", [r(2, 9), r(2, 2)], {"block_size": 4})
+    yield "the values", Case("Attention", [x, x, r(1, 2, 2, 4)])
+    yield "cos_cache", Case("RotaryEmbedding", [x, r(3, 2), r(3, 2), np.array([[0, 1, 3]])])
+    step = [r(1, 1, 4), r(1, 1, 4), r(1, 1, 4), r(1, 1, 2, 4), r(1, 1, 2, 4)]
+    step += [np.array([7], np.int32), np.array(8, np.int32)]
+    heads = {"num_heads": 1, "kv_num_heads": 1}
+    yield "seqlens_k", Case("GroupQueryAttention", step, heads, domain=MICROSOFT)
+    yield "is missing", Case("MatMulNBits", [x], domain=MICROSOFT)
