@@ -118,9 +118,9 @@ absl::Status LowerAttention(OpContext& op) {
 
 }  // namespace
 
-absl::StatusOr<Value> SplitHeads(OpContext& op, const Value& x, int64_t heads) {
+absl::StatusOr<Value> SplitHeads(OpContext& op, const Value& x, Dim heads) {
   KILN_RETURN_IF_ERROR(op.RequireRank(x, 3));
-  if (heads < 1) return Invalid("the number of heads must be given");
+  if (heads.upper() < 1) return Invalid("the number of heads must be given");
   KILN_ASSIGN_OR_RETURN(const Dim width,
                         DivideExactly(op, x.dim(2), heads, "the hidden size"));
   return op.b.Transpose(op.b.Reshape(x, {x.dim(0), x.dim(1), heads, width}),

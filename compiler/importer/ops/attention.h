@@ -13,7 +13,7 @@ namespace kiln::importer {
 // Queries, keys and values are shaped [batch, head, sequence, width].
 
 // From [batch, sequence, head * width], and back.
-absl::StatusOr<Value> SplitHeads(OpContext& op, const Value& x, int64_t heads);
+absl::StatusOr<Value> SplitHeads(OpContext& op, const Value& x, Dim heads);
 Value MergeHeads(GraphBuilder& b, const Value& x);
 
 // Appends keys or values to those of earlier steps, unless `past` is null.

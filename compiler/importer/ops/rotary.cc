@@ -26,7 +26,7 @@ absl::Status RotateInput(OpContext& op, const Value& heads,
   return op.SetOutput(0, op.input(0).rank() == 3 ? MergeHeads(op.b, y) : y);
 }
 
-absl::StatusOr<Value> InputHeads(OpContext& op, int64_t heads) {
+absl::StatusOr<Value> InputHeads(OpContext& op, Dim heads) {
   const Value x = op.input(0);
   if (x.rank() != 4) return SplitHeads(op, x, heads);
   return x;
@@ -61,10 +61,8 @@ absl::Status LowerMicrosoftRotaryEmbedding(OpContext& op) {
   KILN_RETURN_IF_ERROR(op.RequireRank(tables.cosines, 2));
   KILN_RETURN_IF_ERROR(RequireMinimumRank(op.input(0), 3));
   const Dim pairs = tables.cosines.dim(1);
-  int64_t heads = op.Int("num_heads", 0);
-  if (heads == 0) {
-    heads = FloorDiv(op.input(0).dim(2), pairs * 2).AsConstant().value_or(0);
-  }
+  Dim heads = op.Int("num_heads", 0);
+  if (heads == Dim(0)) heads = FloorDiv(op.input(0).dim(2), Max(pairs * 2, 1));
   KILN_ASSIGN_OR_RETURN(const Value x, InputHeads(op, heads));
   KILN_ASSIGN_OR_RETURN(const Angles angles,
                         AnglesAt(op, tables, x, op.input(1)));
