@@ -198,6 +198,13 @@ std::vector<Flag> TargetFlags(Options& options) {
 }
 
 std::vector<Flag> CommonFlags(Options& options) {
+  const auto state = [&](const char* example, bool is_cache) {
+    return Assignment(example, [&options, is_cache](const std::string& input,
+                                                    std::string_view output) {
+      options.compile.state.push_back({input, std::string(output), is_cache});
+      return !output.empty();
+    });
+  };
   return Join({
       TargetFlags(options),
       ImportFlags(options.import),
@@ -205,12 +212,10 @@ std::vector<Flag> CommonFlags(Options& options) {
           {"--name", "NAME", "of the files and functions (the model's stem)",
            Text(options.name)},
           {"--state", "INPUT=OUTPUT", "let an output overwrite an input",
-           Assignment("h_in=h_out",
-                      [&](const std::string& input, std::string_view output) {
-                        options.compile.state.push_back(
-                            {input, std::string(output)});
-                        return !output.empty();
-                      })},
+           state("h_in=h_out", /*is_cache=*/false)},
+          {"--cache", "INPUT=OUTPUT",
+           "append in place, with the growing axis first",
+           state("past.*=present.*", /*is_cache=*/true)},
           {"--verbose", "", "explain decisions", Switch(options.verbose), "-v"},
           {"--quiet", "", "print only errors", Switch(options.quiet), "-q"},
           {"--dump-ir", "DIR", "write the IR of every stage and pass",

@@ -17,10 +17,14 @@
 namespace kiln {
 
 // An output that the caller may give the same buffer as an input. Both are
-// names of ports that are plain tensors.
+// names of ports that are plain tensors, or both have a `*` that stands for the
+// same text.
 struct StatePair {
   std::string input;
   std::string output;
+  // The output is the input with more appended, and the axis that grows moves
+  // to the front of both ports.
+  bool is_cache = false;
 };
 
 struct CompileOptions {

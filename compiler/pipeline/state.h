@@ -11,7 +11,8 @@
 
 namespace kiln {
 
-// For each of the graph's results, the argument that it is paired with.
+// For each of the graph's results, the argument that it is paired with. The
+// graph's caches are reordered.
 absl::StatusOr<std::vector<std::optional<int>>> PairState(
     Graph& graph, absl::Span<const StatePair> pairs);
 

@@ -299,7 +299,9 @@ void Planner::Bind(const Value& value, BufferId buffer) {
 void Planner::MarkRead(absl::Span<const Value> values) {
   for (const Value& value : values) {
     if (value.constant()) continue;
-    buffers_[buffers_.Root(BufferOf(value))].last_read = scope_->begin;
+    const BufferId root = buffers_.Root(BufferOf(value));
+    buffers_[root].last_read = scope_->begin;
+    scope_->read.insert(root);
   }
 }
 

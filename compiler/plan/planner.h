@@ -39,6 +39,7 @@ class Planner {
     std::vector<size_t> steps_after_node;  // how many there were
     std::vector<BufferId> heap_buffers;
     absl::flat_hash_set<Dim> checked_sizes;
+    absl::flat_hash_set<BufferId> read;  // roots
   };
 
   // One of several copies that must seem to happen at once.
@@ -46,6 +47,13 @@ class Planner {
     BufferId to;
     Value from;
     std::optional<BufferId> destroys;  // what writing `to` may overwrite
+  };
+
+  // What one branch of an If does to the buffers around it.
+  struct BranchFacts {
+    absl::flat_hash_set<BufferId> read;
+    // For each output, a buffer that it starts with and never differs from.
+    std::vector<std::optional<BufferId>> prefixes;
   };
 
   // planner.cc
@@ -84,6 +92,8 @@ class Planner {
   void DeliverOutputs();
   bool MayHoldState(BufferId buffer, BufferId input);
   void PlanIf(const Node& node, const If& branch);
+  BranchFacts DeliverBranch(const Node& node,
+                            absl::Span<const BufferId> outputs);
   void PlanWhile(const Node& node, const While& loop);
   void StackSlice(const Node& node, const Value& stacked, BufferId buffer,
                   const Value& slice);

@@ -140,30 +140,53 @@ void Planner::PlanIf(const Node& node, const If& branch) {
     outputs.push_back(NewBuffer(output));
   }
   int time = scope_->begin + 1;
-  const auto plan_branch = [&](const Region& region) {
+  const auto plan_branch = [&](const Region& region, BranchFacts& facts) {
     const auto leave = [&] {
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const Value& result = region.results[i];
-        const std::optional<BufferId> own = Movable(result);
-        if (own && SameKind(*own, outputs[i])) {
-          buffers_.PutInside(*own, outputs[i]);
-          continue;
-        }
-        if (OnHeap(outputs[i])) {
-          Add(step::Allocate{outputs[i], result.byte_size()});
-        }
-        Add(step::Copy{outputs[i], 0, BufferOf(result), result.byte_size()});
-      }
-      Add(TakeSizes(node, node.outputs, region.results));
+      facts = DeliverBranch(node, outputs);
       time = scope_->end + 1;
     };
     return PlanRegion(region, time, [] {}, leave);
   };
-  Steps then_steps = plan_branch(branch.then_region);
-  Steps else_steps = plan_branch(branch.else_region);
+  BranchFacts first;
+  BranchFacts second;
+  Steps then_steps = plan_branch(branch.then_region, first);
+  Steps else_steps = plan_branch(branch.else_region, second);
   Add(step::Branch{branch.condition, std::move(then_steps),
                    std::move(else_steps)});
-  for (size_t i = 0; i < outputs.size(); ++i) Bind(node.outputs[i], outputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Bind(node.outputs[i], outputs[i]);
+    // A branch that never reads a buffer cannot tell that it was overwritten.
+    const std::optional<BufferId> prefix =
+        first.prefixes[i] ? first.prefixes[i] : second.prefixes[i];
+    const auto keeps = [&](const BranchFacts& facts) {
+      return facts.prefixes[i] == prefix || !facts.read.contains(*prefix);
+    };
+    if (prefix && keeps(first) && keeps(second)) {
+      buffers_[outputs[i]].extends = prefix;
+      buffers_[outputs[i]].first_overwrite = scope_->end + 1;
+    }
+  }
+}
+
+Planner::BranchFacts Planner::DeliverBranch(
+    const Node& node, absl::Span<const BufferId> outputs) {
+  const std::vector<Value>& results = scope_->region.results;
+  BranchFacts facts{scope_->read};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value& result = results[i];
+    std::optional<BufferId>& prefix = facts.prefixes.emplace_back();
+    const std::optional<BufferId> own = Movable(result);
+    if (own && SameKind(*own, outputs[i])) {
+      const Buffer& buffer = buffers_[*own];
+      if (buffer.first_overwrite == Buffer::kNever) prefix = buffer.extends;
+      buffers_.PutInside(*own, outputs[i]);
+      continue;
+    }
+    if (OnHeap(outputs[i])) Add(step::Allocate{outputs[i], result.byte_size()});
+    Add(step::Copy{outputs[i], 0, BufferOf(result), result.byte_size()});
+  }
+  Add(TakeSizes(node, node.outputs, results));
+  return facts;
 }
 
 // Each carried value stays in one buffer, which is also the node's output.

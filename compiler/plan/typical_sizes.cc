@@ -18,7 +18,12 @@ constexpr int64_t kLargestSize = int64_t{1} << 42;
 
 TypicalSizes::TypicalSizes(const Graph& graph) {
   for (const Value& input : graph.body.arguments) {
-    if (input.rank() > 1) symbols_.emplace(input.dim(0), kTypicalBatch);
+    // A leading symbol is a batch, unless an earlier input's batch follows it.
+    const auto is_batch = [&](Dim extent) { return symbols_.contains(extent); };
+    if (input.rank() > 1 && !input.dim(0).is_constant() &&
+        std::ranges::none_of(input.shape(), is_batch)) {
+      symbols_[input.dim(0)] = kTypicalBatch;
+    }
   }
   for (const Dim symbol : graph.symbols) {
     int64_t& value = symbols_.emplace(symbol, kTypicalLength).first->second;

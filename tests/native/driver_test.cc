@@ -287,6 +287,42 @@ TEST(Driver, ALoopStopsCallingTheAllocator) {
   EXPECT_LT(model.allocations, 40);
 }
 
+// With `branches`, a negative token starts the cache afresh.
+void ExpectCacheGrowsInPlace(bool branches) {
+  const Dim length = Dim::InputSymbol("P");
+  const Value past(kI32, {2, length});
+  const Value token(kI32, {2, 1});
+  GraphBuilder b;
+  const auto attend = [&](const Value& cache) {
+    return std::vector{
+        cache, b.Reduce(kI32, {2}, {cache.dim(1)}, Combiner::kSum,
+                        [&](const Index& i, const Index& r) {
+                          return cache(i[0], r[0]) * Cast(kI32, r[0] + 1);
+                        })};
+  };
+  const auto append = [&] { return attend(b.Concat({past, token}, 1)); };
+  const auto results = branches ? b.If(
+                                       Lt(token(Dim(0), Dim(0)), 0),
+                                       [&] { return attend(token); }, append)
+                                      .value()
+                                : append();
+  Model model(GraphOf({length}, b.Finish({past, token}, results)),
+              {.state = {{"in0", "out0", /*is_cache=*/true}}});
+  EXPECT_EQ(model.bundle.statistics.activation_bytes, 0);
+  EXPECT_FALSE(model.bundle.abi.uses_heap);
+  ASSERT_EQ(model.Run({2}, {{1, 10, 2, 20}, {3, 30}}), KILN_OK);
+  EXPECT_THAT(model.outputs,
+              ElementsAre(Ints{1, 10, 2, 20, 3, 30}, Ints{14, 140}));
+  ASSERT_EQ(model.Run({0}, {{}, {-3, 30}}), KILN_OK);
+  EXPECT_THAT(model.outputs, ElementsAre(Ints{-3, 30}, Ints{-3, 30}));
+  EXPECT_EQ(model.Run({1}, {{1, 10}, {-3, 30}}),
+            branches ? KILN_INVALID_INPUT : KILN_OK);
+}
+
+TEST(Driver, ACacheGrowsInPlace) { ExpectCacheGrowsInPlace(false); }
+
+TEST(Driver, ACacheBehindABranchGrowsInPlace) { ExpectCacheGrowsInPlace(true); }
+
 TEST(Driver, CallsTheCallersOperators) {
   const Value x(kI32, {2});
   GraphBuilder b;
