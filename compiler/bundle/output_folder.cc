@@ -15,6 +15,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/support/interrupts.h"
 #include "compiler/support/status.h"
 
 namespace kiln {
@@ -35,6 +36,7 @@ std::error_code WriteFile(const fs::path& path, const OutputFile& file,
   if (stream == nullptr) return LastError();
   std::error_code error;
   file.write([&](std::string_view piece) {
+    if (DeferredInterrupts::Pending()) error = std::make_error_code(std::errc::interrupted);
     if (!error && !piece.empty() &&
         std::fwrite(piece.data(), piece.size(), 1, stream) != 1) {
       error = LastError();
@@ -99,6 +101,7 @@ OutputFile WeightsFile(std::string name, const Weights& weights) {
 
 absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
     const fs::path& folder, absl::Span<const OutputFile> files) {
+  const DeferredInterrupts interrupts;
   std::error_code error;
   std::error_code ignored;
   absl::Cleanup remove_new_folders = [&, made = MissingFolders(folder)] {

@@ -59,7 +59,7 @@ std::string_view KindName(Port::Kind kind) {
   return "";
 }
 
-std::string SlotJson(const AbiTensor& tensor, bool is_output) {
+std::string SlotJson(const Abi& abi, const AbiTensor& tensor, bool is_output) {
   const DType dtype = tensor.type.dtype;
   JsonMembers members = {{"type", JsonString(TypeName(dtype))},
                          {"array", JsonString(ArrayName(dtype))},
@@ -70,19 +70,23 @@ std::string SlotJson(const AbiTensor& tensor, bool is_output) {
     members.emplace_back("shapeAt", absl::StrCat(tensor.shape_offset));
     members.emplace_back("allocatedByRun", JsonBool(tensor.allocated_by_run));
   }
+  if (tensor.state_input) {
+    const AbiTensor& input = abi.input_tensors[*tensor.state_input];
+    members.emplace_back("stateInput", absl::StrCat(input.port));
+  }
   return JsonObject(members);
 }
 
-std::string PortsJson(const std::vector<Port>& ports,
-                      absl::Span<const AbiTensor> tensors, bool are_outputs) {
-  return JsonArray(ports, [&](const Port& port) {
+std::string PortsJson(const Abi& abi, bool are_outputs) {
+  absl::Span<const AbiTensor> tensors = are_outputs ? abi.output_tensors : abi.input_tensors;
+  return JsonArray(are_outputs ? abi.outputs : abi.inputs, [&](const Port& port) {
     const auto own = tensors.first(port.tensors.size());
     tensors.remove_prefix(own.size());
     return JsonObject({{"name", JsonString(port.name)},
                        {"kind", JsonString(KindName(port.kind))},
                        {"optional", JsonBool(port.optional)},
                        {"slots", JsonArray(own, [&](const AbiTensor& tensor) {
-                          return SlotJson(tensor, are_outputs);
+                          return SlotJson(abi, tensor, are_outputs);
                         })}});
   });
 }
@@ -170,8 +174,8 @@ std::string DescriptionJson(const Bundle& bundle) {
        {"weightsBytes", absl::StrCat(bundle.weights.size())},
        {"weightsHeader", JsonArray(header, byte_json)},
        {"symbols", JsonArray(abi.symbols, SymbolJson)},
-       {"inputs", PortsJson(abi.inputs, abi.input_tensors, false)},
-       {"outputs", PortsJson(abi.outputs, abi.output_tensors, true)},
+       {"inputs", PortsJson(abi, /*are_outputs=*/false)},
+       {"outputs", PortsJson(abi, /*are_outputs=*/true)},
        {"layout", LayoutJson(abi)}});
 }
 

@@ -51,6 +51,11 @@ bool UsesLoader(const Target& target) {
 
 absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle) {
   KILN_RETURN_IF_ERROR(CheckFits(bundle));
+  if (!bundle.abi.user_operators.empty()) {
+    return absl::FailedPreconditionError(
+        "the JavaScript loader cannot supply an --operator\n"
+        "  note: write it in C, and use --target wasm32-emscripten");
+  }
   const std::string& name = bundle.abi.name;
   WasmLinkOptions link;
   link.exports = EntryPoints(bundle.abi);

@@ -62,6 +62,10 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
 }
 
 absl::Status CheckRunnable(const Options& options) {
+  if (!options.import.user_operators.empty()) {
+    return absl::FailedPreconditionError(
+        "only your own program can supply an --operator; use kiln compile");
+  }
   if (UsesInterpreter(options)) return absl::OkStatus();
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));

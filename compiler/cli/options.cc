@@ -173,6 +173,12 @@ std::vector<Flag> ImportFlags(ImportOptions& options) {
        List(options.inputs)},
       {"--outputs-only", "NAME,...", "end the graph at these values",
        List(options.outputs)},
+      {"--operator", "OP=FUNCTION", "have the C caller supply an operator",
+       Assignment("my.domain.Warp=warp",
+                  [&](const std::string& op_type, std::string_view function) {
+                    options.user_operators.push_back({op_type, std::string(function)});
+                    return !function.empty();
+                  })},
   };
 }
 

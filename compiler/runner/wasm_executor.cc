@@ -21,6 +21,7 @@
 #include "compiler/runner/child_process.h"
 #include "compiler/runner/executor.h"
 #include "compiler/runner/wire.h"
+#include "compiler/support/interrupts.h"
 #include "compiler/support/status.h"
 
 extern "C" const char kiln_embedded_node_host[];
@@ -137,6 +138,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
         "WebAssembly runs on one thread; leave out --threads");
   }
   KILN_ASSIGN_OR_RETURN(const std::vector<OutputFile> files, WasmFiles(bundle));
+  const DeferredInterrupts interrupts;
   std::error_code error;
   std::string folder =
       fs::absolute(fs::temp_directory_path(error) / "kiln-XXXXXX", error);

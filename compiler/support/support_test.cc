@@ -1,7 +1,10 @@
 #include <cmath>
+#include <csignal>
+#include <cstdio>
 #include <string>
 #include <vector>
 
+#include "compiler/support/interrupts.h"
 #include "compiler/support/json.h"
 #include "compiler/support/suggest.h"
 #include "gtest/gtest.h"
@@ -20,6 +23,19 @@ TEST(Json, Nests) {
   const std::vector<double> numbers = {1.5, NAN};
   EXPECT_EQ(JsonObject({{"a", JsonArray(numbers, JsonNumber)}, {"b", "{}"}}),
             R"({"a":[1.5,null],"b":{}})");
+}
+
+void Interrupt() {
+  const DeferredInterrupts outer;
+  {
+    const DeferredInterrupts inner;
+    std::raise(SIGTERM);
+  }
+  if (DeferredInterrupts::Pending()) std::fputs("cleaned up", stderr);
+}
+
+TEST(DeferredInterruptsDeathTest, TakeEffectAfterTheOutermostScope) {
+  EXPECT_EXIT(Interrupt(), testing::KilledBySignal(SIGTERM), "cleaned up");
 }
 
 TEST(DidYouMean, SuggestsOnlyWhatIsClose) {

@@ -63,7 +63,9 @@ class RunTest(TargetWorkspace):
     def test_summarises_outputs_of_any_npy_layout(self):
         np.save(self.folder / "a.npy", np.asfortranarray(ROWS))
         np.save(self.folder / "b.npy", ROWS.astype(">f4"))
-        summary = self.succeeds("run", self.model(ADD), "--input", "left=a.npy", "--input=right=b.npy")
+        summary = self.succeeds(
+            "run", self.model(ADD), "--input", "left=a.npy", "--input=right=b.npy"
+        )
         self.assertEqual(summary, "sum: f32[2,3]\n  0, 2, 4, 6, 8, 10\n")
 
     def test_ranks_scores(self):
@@ -73,7 +75,13 @@ class RunTest(TargetWorkspace):
 
     def test_refuses_inputs_that_do_not_fit(self):
         np.save(self.folder / "good.npy", ROWS)
-        run = ["run", self.model(ADD), "--outputs=out", "--input=left=good.npy", "--input=right=b.npy"]
+        run = [
+            "run",
+            self.model(ADD),
+            "--outputs=out",
+            "--input=left=good.npy",
+            "--input=right=b.npy",
+        ]
         for values, complaint in [
             (ROWS.astype(np.float64), "must be f32[N,3], but is f64[2,3]"),
             (ROWS.T, "must be f32[N,3], but is f32[3,2]"),

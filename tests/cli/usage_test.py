@@ -56,6 +56,13 @@ class UsageTest(Workspace):
         self.assertEqual(result.returncode, 1)
         self.assertIn("cannot find node on PATH", result.stderr)
 
+    def test_the_caller_may_supply_operators(self):
+        operators = ["--operator=example.Warp=warp", "--operator=Weave=weave"]
+        model = self.model(UNSUPPORTED)
+        self.succeeds("compile", model, "-o", "out", *operators)
+        self.assertRegex(self.contents("out")["model.h"], rb"(?s)warp.*weave")
+        self.assertIn("kiln compile", self.fails(2, "run", model, *operators))
+
     def test_dump_ir_has_every_stage(self):
         self.succeeds("compile", self.model(ADD), "-o", "out", "--dump-ir", "ir")
         kinds = {name.rsplit(".")[-1] for name, text in self.contents("ir").items() if text}

@@ -20,11 +20,15 @@ VERDICT = re.compile(r"^(ok  |FAIL) ([^\s:]+):? ?(.*(?:\n .*)*)", re.MULTILINE)
 
 def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="Other options, such as --target=wasm, go to kiln.", allow_abbrev=False
+        description=__doc__,
+        epilog="Other options, such as --target=wasm, go to kiln.",
+        allow_abbrev=False,
     )
     parser.add_argument("--kiln", type=Path, required=True)
     parser.add_argument("--data", type=Path, help="the suite (that of the onnx package)")
-    parser.add_argument("--filter", default="", help="run only the cases whose names match this regular expression")
+    parser.add_argument(
+        "--filter", default="", help="run only the cases whose names match this regular expression"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     return parser.parse_known_args()
 
@@ -48,12 +52,18 @@ def known_failures() -> set[str]:
 def this_shard(cases: list[str]) -> list[str]:
     if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
         Path(status_file).touch()
-    return cases[int(os.environ.get("TEST_SHARD_INDEX", "0")) :: int(os.environ.get("TEST_TOTAL_SHARDS", "1"))]
+    return cases[
+        int(os.environ.get("TEST_SHARD_INDEX", "0")) :: int(
+            os.environ.get("TEST_TOTAL_SHARDS", "1")
+        )
+    ]
 
 
 def run_cases(command: list[str], data: Path, cases: list[str]) -> dict[str, str]:
     """Gives the reason for each case that failed."""
-    result = subprocess.run([*command, *cases], cwd=data, capture_output=True, text=True, errors="replace", check=False)
+    result = subprocess.run(
+        [*command, *cases], cwd=data, capture_output=True, text=True, errors="replace", check=False
+    )
     verdicts = VERDICT.findall(result.stdout)
     if result.stderr or [case for _, case, _ in verdicts] != cases:
         sys.exit(f"kiln test did not finish cleanly:\n{result.stdout[-2000:]}{result.stderr}")
@@ -63,7 +73,9 @@ def run_cases(command: list[str], data: Path, cases: list[str]) -> dict[str, str
 def main() -> int:
     options, kiln_options = parse_arguments()
     data = options.data or packaged_suite()
-    everything = sorted(f"{suite}/{case.name}" for suite in SUITES for case in (data / suite).glob("test_*"))
+    everything = sorted(
+        f"{suite}/{case.name}" for suite in SUITES for case in (data / suite).glob("test_*")
+    )
     if len(everything) != SUITE_SIZE:
         sys.exit(f"{data} has {len(everything)} cases, not {SUITE_SIZE}")
     known = known_failures()
@@ -85,7 +97,9 @@ def main() -> int:
         print(f"FAIL {case}: {failures[case]}")
     for case in mended:
         print(f"{case} passes now: take it out of {KNOWN_FAILURES.name}")
-    print(f"{len(cases) - len(failures)} passed, {len(failures)} failed ({len(failures) - len(broken)} of them known)")
+    print(
+        f"{len(cases) - len(failures)} passed, {len(failures)} failed ({len(failures) - len(broken)} of them known)"
+    )
     return 1 if broken or mended else 0
 
 

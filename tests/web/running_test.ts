@@ -78,6 +78,29 @@ await test("a binding runs in place, follows growth and ends with its model", as
   await assert.rejects(model.run({ a: row, b: row }), { code: "released" });
 });
 
+await test("a binding carries state from run to run, also as it grows", async () => {
+  const graph = `g (float[1] x, float[1] sum, float[T] log) => (float[1] total, float[?] longer) {
+    total = Add(sum, x)
+    longer = Concat<axis = 0>(log, total)
+  }`;
+  const load = await loaderOf(compile("state", graph, "--state=sum=total", "--state=log=longer"));
+  const binding = (await load()).bind({ T: 0 });
+  const { x, sum } = binding.inputs as Record<"x" | "sum", Floats>;
+  const { total, longer } = binding.outputs as Record<"total" | "longer", Floats>;
+  const expected = [];
+  for (let T = 0; T < 100; T++) {
+    binding.resize({ T });
+    x.data[0] = T;
+    binding.run();
+    expected.push((T * (T + 1)) / 2);
+  }
+  assert.throws(() => {
+    binding.resize({ T: -1 });
+  }, /"T" must be from 0/);
+  assert.deepEqual({ ...longer }, floats(expected));
+  assert.equal(sum.data.byteOffset, total.data.byteOffset);
+});
+
 await test("sizes that depend on data, and failed runs, leak nothing", async () => {
   const model = await loadGraph(
     "search",

@@ -7,8 +7,7 @@ import type { Model } from "../loader/api.ts";
 import type { Description, Port } from "../loader/description.ts";
 import { type Flat, zeros } from "../loader/elements.ts";
 import type { load as loadModel } from "../loader/main.ts";
-import type { Values } from "../loader/model.ts";
-import { assemble, flatten } from "../loader/ports.ts";
+import { assemble, byName, flatten, type Values } from "../loader/ports.ts";
 import { hasRelaxedSimd } from "../loader/snippets.ts";
 import { MessageReader, MessageWriter } from "./wire.ts";
 
@@ -37,12 +36,10 @@ function modelAt(handle: number): Loaded {
 }
 
 function readInputs(request: MessageReader, { inputs }: Description): Values {
-  const read = (port: Port): unknown =>
-    assemble(
-      port,
-      port.slots.map((slot) => request.tensor(slot)),
-    );
-  return Object.fromEntries(inputs.map((port) => [port.name, read(port)]));
+  return byName(inputs, (port) => {
+    const tensors = port.slots.map((slot) => request.tensor(slot));
+    return assemble(port, tensors);
+  });
 }
 
 function tensorsOf(port: Port, value: unknown): Flat[] {

@@ -48,9 +48,11 @@ export interface PortMetadata {
 export interface Binding<Inputs, Outputs> {
   /** Read `data` anew after each call to the model: its memory may have moved. */
   readonly inputs: Inputs;
-  /** Each run overwrites them. */
+  /** Each run overwrites them. One compiled as --state shares its input's buffer. */
   readonly outputs: Outputs;
   run(options?: RunOptions): void;
+  /** Changes the dimensions. State keeps its bytes, and other inputs become zeros. */
+  resize(sizes: Readonly<Record<string, number>>): void;
   release(): void;
 }
 

@@ -14,6 +14,8 @@ export interface Slot {
 export interface OutputSlot extends Slot {
   shapeAt: number;
   allocatedByRun: boolean;
+  /** The input, a plain tensor, whose buffer this may share. */
+  stateInput?: number;
 }
 
 /** An input or output. compiler/graph/graph.h says which slots each kind has. */

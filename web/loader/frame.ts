@@ -11,6 +11,7 @@ import {
 import type { Engine } from "./engine.ts";
 import { fail } from "./errors.ts";
 import type { Sizes } from "./sizes.ts";
+import type { State } from "./state.ts";
 
 /** The structs, tensors and workspace of runs at one set of sizes, in the module's memory. */
 export class Frame {
@@ -22,18 +23,19 @@ export class Frame {
   #workspace = 0;
   #holdsResults = false;
 
-  constructor(engine: Engine, sizes: Sizes) {
+  /** A binding has `state`: outputs that may overwrite an input do so, and inputs start as zeros. */
+  constructor(engine: Engine, sizes: Sizes, state?: State) {
     this.#engine = engine;
     this.#sizes = sizes;
     try {
-      this.#layOut();
+      this.#layOut(state);
     } catch (error) {
       this.release();
       throw error;
     }
   }
 
-  #layOut(): void {
+  #layOut(state?: State): void {
     const engine = this.#engine;
     const { heap, description } = engine;
     const { inputsBytes, outputsBytes } = description.layout;
@@ -50,12 +52,27 @@ export class Frame {
       fail("run", "the sizes do not fit the model");
     }
     this.#workspace = this.#allocate(workspaceBytes);
-    for (const { slots } of description.inputs) {
-      for (const slot of slots) this.#place(inputs, slot, this.#inputDims(slot));
-    }
+    const shared = new Set<Slot>();
     for (const { slots } of description.outputs) {
       for (const slot of slots) {
-        if (!slot.allocatedByRun) this.#place(outputs, slot, this.#outputDims(slot));
+        if (slot.allocatedByRun) continue;
+        const bytes = byteLength(slot, elementCount(this.#outputDims(slot)));
+        const input = description.inputs[slot.stateInput ?? -1]?.slots[0];
+        if (state && input) {
+          const block = state.reserve(input.pointerAt, Math.max(bytes, this.#inputBytes(input)));
+          this.#point(outputs, slot, block);
+          this.#point(inputs, input, block);
+          shared.add(input);
+        } else {
+          this.#point(outputs, slot, this.#allocate(bytes));
+        }
+      }
+    }
+    for (const { slots } of description.inputs) {
+      for (const slot of slots) {
+        if (shared.has(slot)) continue;
+        this.#point(inputs, slot, this.#allocate(this.#inputBytes(slot)));
+        if (state) this.write(slot);
       }
     }
   }
@@ -109,9 +126,12 @@ export class Frame {
     return block;
   }
 
-  #place(struct: number, slot: Slot, dims: number[]): void {
-    const block = this.#allocate(byteLength(slot, elementCount(dims)));
+  #point(struct: number, slot: Slot, block: number): void {
     this.#engine.heap.view.setUint32(struct + slot.pointerAt, block, true);
+  }
+
+  #inputBytes(slot: Slot): number {
+    return byteLength(slot, elementCount(this.#inputDims(slot)));
   }
 
   #sizeOf(dim: number | string): number {

@@ -3,7 +3,8 @@
 import type { LoadOptions, Model } from "./api.ts";
 import type { Description, Files } from "./description.ts";
 import { Engine } from "./engine.ts";
-import { LocalModel, type Values } from "./model.ts";
+import { LocalModel } from "./model.ts";
+import type { Values } from "./ports.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
 import { compile } from "./sources.ts";
 import { ignore, openWeights } from "./weights.ts";

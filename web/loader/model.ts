@@ -1,44 +1,17 @@
 import type { Binding, Model, PortMetadata, RunOptions } from "./api.ts";
+import { LocalBinding } from "./binding.ts";
 import type { Description, Port, Slot } from "./description.ts";
-import type { Data, Flat } from "./elements.ts";
+import type { Flat } from "./elements.ts";
 import type { Engine } from "./engine.ts";
-import { fail, quote } from "./errors.ts";
+import { fail } from "./errors.ts";
 import { Frame } from "./frame.ts";
-import { assemble, flatten } from "./ports.ts";
-import { checkNames, givenSizes, lookUp, sizesOfInputs } from "./sizes.ts";
-
-export type Values = Record<string, unknown>;
+import { assemble, byName, flatten, type Values } from "./ports.ts";
+import { checkNames, lookUp, sizesOfInputs } from "./sizes.ts";
 
 function metadata({ name, kind, optional, slots }: Port): PortMetadata {
   const { type, shape } = slots.at(kind === "sequence" ? Number(optional) : -1) as Slot;
   const isTensor = kind === "tensor";
   return { name, isTensor, type, ...(isTensor && { shape: [...shape] }) };
-}
-
-/** Object.fromEntries keeps even "__proto__" an ordinary key. */
-function byName<P extends Port>(ports: P[], valueOf: (port: P) => unknown): Values {
-  return Object.fromEntries(ports.map((port) => [port.name, valueOf(port)]));
-}
-
-function onlySlot<S extends Slot>({ name, slots }: Port<S>): S {
-  const [slot] = slots;
-  if (!slot || slots.length > 1 || slot.type === "string") {
-    fail("input", `bind needs tensors of numbers, and ${quote(name)} is not one; use run`);
-  }
-  return slot;
-}
-
-/** A tensor that follows its elements when the memory grows. */
-function liveTensor(type: string, current: () => Flat): Flat {
-  return {
-    type,
-    get data(): Data {
-      return current().data;
-    },
-    get dims(): readonly number[] {
-      return current().dims;
-    },
-  };
 }
 
 /** Runs on the calling thread, so overlapping calls take turns by themselves. */
@@ -48,9 +21,9 @@ export class LocalModel implements Model<Values, Values> {
   readonly inputMetadata: readonly PortMetadata[];
   readonly outputMetadata: readonly PortMetadata[];
   readonly #description: Description;
-  /** What holds the memory. Emptying them lets it go, whatever the caller keeps. */
+  /** Dropping it lets the memory go, even if the caller keeps the model. */
   #engine: Engine | undefined;
-  readonly #boundFrames = new Map<object, Frame>();
+  readonly #bindings = new Set<LocalBinding>();
 
   constructor(engine: Engine) {
     const { inputs, outputs } = (this.#description = engine.description);
@@ -97,34 +70,12 @@ export class LocalModel implements Model<Values, Values> {
   }
 
   bind(sizes: object = {}): Binding<Values, Values> {
-    const description = this.#description;
-    const frames = this.#boundFrames;
-    const frame = (): Frame => frames.get(binding) ?? fail("released", "the binding was released");
-    const binding: Binding<Values, Values> = {
-      inputs: byName(description.inputs, (port) => {
-        const slot = onlySlot(port);
-        return liveTensor(slot.type, () => frame().input(slot));
-      }),
-      outputs: byName(description.outputs, (port) => {
-        const slot = onlySlot(port);
-        return liveTensor(slot.type, () => frame().output(slot));
-      }),
-      run(options) {
-        frame().run(options?.seed);
-      },
-      release() {
-        frames.get(binding)?.release();
-        frames.delete(binding);
-      },
-    };
-    frames.set(binding, new Frame(this.#liveEngine(), givenSizes(description, sizes)));
-    for (const port of description.inputs) frame().write(onlySlot(port));
-    return binding;
+    return new LocalBinding(this.#liveEngine(), sizes, this.#bindings);
   }
 
   release(): Promise<void> {
     this.#engine = undefined;
-    this.#boundFrames.clear();
+    for (const binding of this.#bindings) binding.release();
     return Promise.resolve();
   }
 

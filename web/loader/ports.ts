@@ -13,6 +13,9 @@ import {
 } from "./elements.ts";
 import { fail, quote } from "./errors.ts";
 
+/** By the names of ports. */
+export type Values = Record<string, unknown>;
+
 /** Arrays that hold the same bytes as a type's own. */
 const ALSO_ACCEPTED: Record<string, string | undefined> = {
   float16: "Float16Array",
@@ -148,4 +151,9 @@ export function assemble(port: Port, tensors: Flat[]): unknown {
     new Map(keys.map((key, k) => [key, second.data[row * keys.length + k]]));
   if (port.kind === "map") return mapAt(0);
   return Array.from({ length: second.dims[0] ?? 0 }, (_, row) => mapAt(row));
+}
+
+/** Object.fromEntries keeps even "__proto__" an ordinary key. */
+export function byName<P extends Port>(ports: P[], valueOf: (port: P) => unknown): Values {
+  return Object.fromEntries(ports.map((port) => [port.name, valueOf(port)]));
 }
