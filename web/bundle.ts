@@ -1,11 +1,13 @@
-// Bundles one script into a file: bundle.ts ENTRY OUTPUT
+// Bundles one script into a file: bundle.ts ENTRY OUTPUT [--lean]
+// A lean build leaves out what KILN_EXTRAS guards, which most models do not need.
 
 import { build } from "esbuild";
 
-const [entry = "", outfile] = process.argv.slice(2);
+const [entry = "", outfile, option] = process.argv.slice(2);
 await build({
   entryPoints: [entry],
   outfile,
+  define: { KILN_EXTRAS: String(option !== "--lean") },
   bundle: true,
   minify: true,
   format: "esm",

@@ -36,7 +36,8 @@ std::error_code WriteFile(const fs::path& path, const OutputFile& file,
   if (stream == nullptr) return LastError();
   std::error_code error;
   file.write([&](std::string_view piece) {
-    if (DeferredInterrupts::Pending()) error = std::make_error_code(std::errc::interrupted);
+    if (DeferredInterrupts::Pending())
+      error = std::make_error_code(std::errc::interrupted);
     if (!error && !piece.empty() &&
         std::fwrite(piece.data(), piece.size(), 1, stream) != 1) {
       error = LastError();

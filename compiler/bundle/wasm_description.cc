@@ -78,17 +78,20 @@ std::string SlotJson(const Abi& abi, const AbiTensor& tensor, bool is_output) {
 }
 
 std::string PortsJson(const Abi& abi, bool are_outputs) {
-  absl::Span<const AbiTensor> tensors = are_outputs ? abi.output_tensors : abi.input_tensors;
-  return JsonArray(are_outputs ? abi.outputs : abi.inputs, [&](const Port& port) {
-    const auto own = tensors.first(port.tensors.size());
-    tensors.remove_prefix(own.size());
-    return JsonObject({{"name", JsonString(port.name)},
-                       {"kind", JsonString(KindName(port.kind))},
-                       {"optional", JsonBool(port.optional)},
-                       {"slots", JsonArray(own, [&](const AbiTensor& tensor) {
-                          return SlotJson(abi, tensor, are_outputs);
-                        })}});
-  });
+  absl::Span<const AbiTensor> tensors =
+      are_outputs ? abi.output_tensors : abi.input_tensors;
+  return JsonArray(
+      are_outputs ? abi.outputs : abi.inputs, [&](const Port& port) {
+        const auto own = tensors.first(port.tensors.size());
+        tensors.remove_prefix(own.size());
+        return JsonObject(
+            {{"name", JsonString(port.name)},
+             {"kind", JsonString(KindName(port.kind))},
+             {"optional", JsonBool(port.optional)},
+             {"slots", JsonArray(own, [&](const AbiTensor& tensor) {
+                return SlotJson(abi, tensor, are_outputs);
+              })}});
+      });
 }
 
 std::string SymbolJson(Dim symbol) {
@@ -169,14 +172,13 @@ std::string DescriptionJson(const Bundle& bundle) {
   std::string header = bundle.weights.Header();
   header.erase(header.find_last_not_of('\0') + 1);
   const auto byte_json = [](uint8_t byte) { return absl::StrCat(byte + 0); };
-  return JsonObject(
-      {{"name", JsonString(abi.name)},
-       {"weightsBytes", absl::StrCat(bundle.weights.size())},
-       {"weightsHeader", JsonArray(header, byte_json)},
-       {"symbols", JsonArray(abi.symbols, SymbolJson)},
-       {"inputs", PortsJson(abi, /*are_outputs=*/false)},
-       {"outputs", PortsJson(abi, /*are_outputs=*/true)},
-       {"layout", LayoutJson(abi)}});
+  return JsonObject({{"name", JsonString(abi.name)},
+                     {"weightsBytes", absl::StrCat(bundle.weights.size())},
+                     {"weightsHeader", JsonArray(header, byte_json)},
+                     {"symbols", JsonArray(abi.symbols, SymbolJson)},
+                     {"inputs", PortsJson(abi, /*are_outputs=*/false)},
+                     {"outputs", PortsJson(abi, /*are_outputs=*/true)},
+                     {"layout", LayoutJson(abi)}});
 }
 
 std::string ModelDeclarations(const Abi& abi) {

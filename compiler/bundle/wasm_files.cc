@@ -1,5 +1,6 @@
 #include "compiler/bundle/wasm_files.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "compiler/support/json.h"
 #include "compiler/support/status.h"
 
+extern "C" const char kiln_embedded_lean_loader_js[];
 extern "C" const char kiln_embedded_loader_js[];
 extern "C" const char kiln_embedded_loader_api[];
 
@@ -28,6 +30,17 @@ std::string Locator(std::string_view key, const std::string& file) {
   return absl::StrCat("  ", key, ": () => new URL(",
                       JsonString(absl::StrCat("./", file)),
                       ", import.meta.url),\n");
+}
+
+// The lean loader lacks sequences, maps and profiling.
+std::string_view LoaderScript(const Abi& abi) {
+  const auto is_tensor = [](const Port& port) {
+    return port.kind == Port::Kind::kTensor;
+  };
+  const bool lean = abi.sites.empty() &&
+                    std::ranges::all_of(abi.inputs, is_tensor) &&
+                    std::ranges::all_of(abi.outputs, is_tensor);
+  return lean ? kiln_embedded_lean_loader_js : kiln_embedded_loader_js;
 }
 
 absl::Status CheckFits(const Bundle& bundle) {
@@ -87,7 +100,7 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle) {
       name + ".mjs",
       absl::StrCat(kBanner, "const KILN_FILES = {\n", locators,
                    "};\nconst KILN_DESCRIPTION = ", DescriptionJson(bundle),
-                   ";\n", kiln_embedded_loader_js)));
+                   ";\n", LoaderScript(bundle.abi))));
   files.push_back(FileOf(name + ".d.ts",
                          absl::StrCat(kBanner, kiln_embedded_loader_api, "\n",
                                       ModelDeclarations(bundle.abi))));

@@ -176,7 +176,8 @@ std::vector<Flag> ImportFlags(ImportOptions& options) {
       {"--operator", "OP=FUNCTION", "have the C caller supply an operator",
        Assignment("my.domain.Warp=warp",
                   [&](const std::string& op_type, std::string_view function) {
-                    options.user_operators.push_back({op_type, std::string(function)});
+                    options.user_operators.push_back(
+                        {op_type, std::string(function)});
                     return !function.empty();
                   })},
   };

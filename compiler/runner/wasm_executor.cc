@@ -153,8 +153,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
                   .Bytes("load")
                   .Bytes(absl::StrCat(folder, "/", bundle.abi.name, ".mjs"))
                   .Bytes(DescriptionJson(bundle))
-                  .Bytes(absl::StrCat(options.seed))
-                  .Integer(std::ssize(bundle.abi.sites))));
+                  .Bytes(absl::StrCat(options.seed))));
   return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs);
 }
 

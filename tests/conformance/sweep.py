@@ -26,9 +26,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     )
     parser.add_argument("--kiln", type=Path, required=True)
     parser.add_argument("--data", type=Path, help="the suite (that of the onnx package)")
-    parser.add_argument(
-        "--filter", default="", help="run only the cases whose names match this regular expression"
-    )
+    parser.add_argument("--filter", default="", help="a regular expression for the cases to run")
     parser.add_argument("--jobs", type=int, default=1)
     return parser.parse_known_args()
 
@@ -97,9 +95,8 @@ def main() -> int:
         print(f"FAIL {case}: {failures[case]}")
     for case in mended:
         print(f"{case} passes now: take it out of {KNOWN_FAILURES.name}")
-    print(
-        f"{len(cases) - len(failures)} passed, {len(failures)} failed ({len(failures) - len(broken)} of them known)"
-    )
+    passed, expected = len(cases) - len(failures), len(failures) - len(broken)
+    print(f"{passed} passed, {len(failures)} failed ({expected} of them known)")
     return 1 if broken or mended else 0
 
 

@@ -58,7 +58,7 @@ const handlers: Record<string, Handler> = {
     };
     const description = JSON.parse(request.text()) as Description;
     const seed = BigInt(request.text());
-    const model = await load(request.number() ? { onKernel } : {});
+    const model = await load({ onKernel });
     reply.numbers([models.push({ model, description, seed }) - 1]);
   },
 

@@ -1,8 +1,6 @@
-import type { LoadOptions } from "./api.ts";
 import type { Description } from "./description.ts";
 import { fail } from "./errors.ts";
 import { Heap } from "./heap.ts";
-import { addToTable, F64, I32 } from "./snippets.ts";
 
 type EntryPoint = (...pointers: number[]) => number;
 
@@ -12,6 +10,7 @@ const ERROR_BYTES = 8;
 /** An instance of a model's module, and the calls of its C API. */
 export class Engine {
   readonly description: Description;
+  readonly exports: WebAssembly.Exports;
   readonly heap: Heap;
   readonly weights: number;
   readonly workspaceSize: EntryPoint;
@@ -19,7 +18,6 @@ export class Engine {
   readonly releaseOutputs: EntryPoint;
   readonly #init: EntryPoint;
   readonly #run: EntryPoint;
-  readonly #exports: WebAssembly.Exports;
   readonly #model: number;
   readonly #options: number;
   readonly #error: number;
@@ -42,7 +40,7 @@ export class Engine {
       (exports[name + suffix] as EntryPoint | undefined) ??
       fail("mismatch", `the .wasm file is not that of ${name}`);
     this.description = description;
-    this.#exports = exports;
+    this.exports = exports;
     this.#init = entry("_init");
     this.#run = entry("_run");
     this.workspaceSize = entry("_workspace_size");
@@ -54,8 +52,8 @@ export class Engine {
     this.#model = heap.allocate(layout.modelBytes);
     this.#options = heap.allocate(layout.optionsBytes);
     this.#error = heap.allocate(ERROR_BYTES);
-    this.#setOption(0, layout.optionsBytes);
-    this.#setOption(layout.errorAt, this.#error);
+    this.setOption(0, layout.optionsBytes);
+    this.setOption(layout.errorAt, this.#error);
   }
 
   /** Once the weights are in place. */
@@ -63,22 +61,6 @@ export class Engine {
     if (this.#init(this.#model, this.weights, this.description.weightsBytes)) {
       fail("mismatch", "the .wasm file is from another build of the model");
     }
-  }
-
-  watchKernels(onKernel: NonNullable<LoadOptions["onKernel"]>): void {
-    const table =
-      (this.#exports.__indirect_function_table as WebAssembly.Table | undefined) ??
-      fail("mismatch", "onKernel needs a model compiled with --instrument");
-    let start = 0;
-    const before = (): void => {
-      start = performance.now();
-    };
-    const after = (_user: number, site: number, operations: number): void => {
-      onKernel(site, start, performance.now(), operations);
-    };
-    const { beforeKernelAt, afterKernelAt } = this.description.layout;
-    this.#setOption(beforeKernelAt, addToTable(table, [I32, I32], before));
-    this.#setOption(afterKernelAt, addToTable(table, [I32, I32, F64], after));
   }
 
   run(inputs: number, outputs: number, workspace: number, seed?: number | bigint): void {
@@ -95,7 +77,7 @@ export class Engine {
     return new TextDecoder("utf-8", { ignoreBOM: true }).decode(rest.slice(0, rest.indexOf(0)));
   }
 
-  #setOption(offset: number, value: number): void {
+  setOption(offset: number, value: number): void {
     this.heap.view.setUint32(this.#options + offset, value, true);
   }
 }

@@ -1,16 +1,19 @@
-// The body of every NAME.mjs. The compiler defines the two constants ahead of it.
+// The body of every NAME.mjs. The compiler puts the description and the files ahead of it.
 
 import type { LoadOptions, Model } from "./api.ts";
 import type { Description, Files } from "./description.ts";
 import { Engine } from "./engine.ts";
 import { LocalModel } from "./model.ts";
 import type { Values } from "./ports.ts";
+import { watchKernels } from "./profiling.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
 import { compile } from "./sources.ts";
 import { ignore, openWeights } from "./weights.ts";
 
 declare const KILN_DESCRIPTION: Description;
 declare const KILN_FILES: Files;
+/** See ../bundle.ts. */
+declare const KILN_EXTRAS: boolean;
 
 function bestCode({ deterministic }: LoadOptions): URL {
   const { wasm, relaxedWasm } = KILN_FILES;
@@ -18,7 +21,7 @@ function bestCode({ deterministic }: LoadOptions): URL {
 }
 
 export async function load(options: LoadOptions = {}): Promise<Model<Values, Values>> {
-  const { signal, onKernel } = options;
+  const { signal } = options;
   const description = KILN_DESCRIPTION;
   signal?.throwIfAborted();
   // Both requests go out at once.
@@ -30,7 +33,7 @@ export async function load(options: LoadOptions = {}): Promise<Model<Values, Val
     await (await opening).readInto(engine.heap.bytes(engine.weights, description.weightsBytes));
     signal?.throwIfAborted();
     engine.init();
-    if (onKernel) engine.watchKernels(onKernel);
+    if (KILN_EXTRAS) watchKernels(engine, options);
     return new LocalModel(engine);
   } catch (error) {
     signal?.throwIfAborted();

@@ -1,0 +1,19 @@
+import type { LoadOptions } from "./api.ts";
+import type { Engine } from "./engine.ts";
+import { addToTable, F64, I32 } from "./snippets.ts";
+
+/** Only an instrumented module exports its table, and only it has kernels to report. */
+export function watchKernels(engine: Engine, { onKernel }: LoadOptions): void {
+  const table = engine.exports.__indirect_function_table as WebAssembly.Table | undefined;
+  if (!table || !onKernel) return;
+  let start = 0;
+  const before = (): void => {
+    start = performance.now();
+  };
+  const after = (_user: number, site: number, operations: number): void => {
+    onKernel(site, start, performance.now(), operations);
+  };
+  const { beforeKernelAt, afterKernelAt } = engine.description.layout;
+  engine.setOption(beforeKernelAt, addToTable(table, [I32, I32], before));
+  engine.setOption(afterKernelAt, addToTable(table, [I32, I32, F64], after));
+}
