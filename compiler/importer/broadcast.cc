@@ -56,6 +56,9 @@ Dim Uncap(Dim dim, const Cap& known) {
   return result;
 }
 
+// Whether `part` is Min(whole, 1), as x[-1:] is, which always gives `whole`.
+bool IsOneOf(Dim part, Dim whole) { return part == Min(whole, 1); }
+
 bool CanBeOne(Dim dim) { return dim.lower() <= 1 && dim.upper() >= 1; }
 
 }  // namespace
@@ -85,6 +88,10 @@ absl::StatusOr<Shape> BroadcastChecked(
   for (size_t k = 0; k < rank; ++k) {
     const Dim a = left[k];
     const Dim b = right[k];
+    if (IsOneOf(a, b) || IsOneOf(b, a)) {
+      shape.push_back(IsOneOf(a, b) ? b : a);
+      continue;
+    }
     fits = fits & (Eq(Expr(a), Expr(b)) | Eq(a, 1) | Eq(b, 1));
     if (CanBeOne(a) == CanBeOne(b)) {
       shape.push_back(CanBeOne(a) ? Broadcast(a, b) : Simpler(a, b));

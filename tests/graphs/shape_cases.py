@@ -67,9 +67,11 @@ CASES = [
     Case(
         "rank_0",
         13,
-        """(float x) => (float[] flat, float[] tiled, float[] same, float[] padded, int64[] shape, int64[] where)
-        <int64[0] none = {}> { flat = Flatten<axis=0>(x) tiled = Tile(x, none) t = Transpose(x) same = Reshape(t, none)
-        padded = Pad(x, none) shape = Shape(x) where = NonZero(x) }""",
+        """(float x) =>
+        (float[] flat, float[] tiled, float[] same, float[] padded, int64[] shape, int64[] where)
+        <int64[0] none = {}> { flat = Flatten<axis=0>(x) tiled = Tile(x, none)
+        t = Transpose(x) same = Reshape(t, none) padded = Pad(x, none) shape = Shape(x)
+        where = NonZero(x) }""",
         [([7], [[[7]], 7, 7, 7, [], iota(0, 1)])],
     ),
     Case(
@@ -129,7 +131,8 @@ CASES = [
     Case(
         "slice_every_bound",
         13,
-        "(float[N] x, int64[1] s, int64[1] e, int64[1] a, int64[1] t) => (float[] y) { y = Slice(x, s, e, a, t) }",
+        """(float[N] x, int64[1] s, int64[1] e, int64[1] a, int64[1] t) => (float[] y) {
+        y = Slice(x, s, e, a, t) }""",
         [
             ([x, [start], [end], [0], [step]], [x[max(start, -len(x)) : end : step]])
             for x, start, end, step in itertools.product(
@@ -163,7 +166,8 @@ CASES = [
         Case(
             f"pad_{mode}",
             19,
-            f'(float[A,B] x, int64[2] p, int64[1] a) => (float[] y) {{ y = Pad<mode="{mode}">(x, p, "", a) }}',
+            f"""(float[A,B] x, int64[2] p, int64[1] a) => (float[] y) {{
+            y = Pad<mode="{mode}">(x, p, "", a) }}""",
             [
                 ([M, [9, 8], [-1]], [np.pad(M, [(0, 0), (9, 8)], mode)]),
                 ([M[:1], [2, 1], [0]], [np.pad(M[:1], [(2, 1), (0, 0)], mode)]),
@@ -236,7 +240,8 @@ CASES = [
     Case(
         "scatter_nd_repeats",
         18,
-        '(float16[3,2] x, int64[K,1] i, float16[K,2] u) => (float16[] y) { y = ScatterND<reduction="add">(x, i, u) }',
+        """(float16[3,2] x, int64[K,1] i, float16[K,2] u) => (float16[] y) {
+        y = ScatterND<reduction="add">(x, i, u) }""",
         [
             ([iota(3, 2), [[0], [-3]], iota(2, 2)], [[[5, 8], [3, 4], [5, 6]]]),
             ([iota(3, 2), [[3]], [[0, 0]]], "out of range"),
@@ -245,7 +250,8 @@ CASES = [
     Case(
         "tensor_scatter_checks",
         24,
-        "(float[1,4] c, float[1,S] u, int64[1] i) => (float[] y) { y = TensorScatter<axis=1>(c, u, i) }",
+        """(float[1,4] c, float[1,S] u, int64[1] i) => (float[] y) {
+        y = TensorScatter<axis=1>(c, u, i) }""",
         [
             ([iota(1, 4), [[8, 9]], [2]], [[[1, 2, 8, 9]]]),
             ([iota(1, 4), [[8, 9]], [3]], "out of range"),
@@ -255,7 +261,8 @@ CASES = [
         Case(
             f"one_hot_{opset}",
             opset,
-            "(float[N] i, float d) => (int32[] y) <int32[2] v = {5, 7}> { y = OneHot<axis=0>(i, d, v) }",
+            """(float[N] i, float d) => (int32[] y) <int32[2] v = {5, 7}> {
+            y = OneHot<axis=0>(i, d, v) }""",
             [([[1, -1, 9], 2], [[[5, 5, 5], [7, last, 5]]]), ([[0], -1], "negative dimension")],
         )
         for opset, last in [(9, 5), (11, 7)]
@@ -293,8 +300,9 @@ CASES = [
     Case(
         "constant_forms",
         13,
-        """() => (float a, float[] b, int64 c, string d, string[] e) { a = Constant<value_float=1.5>()
-        b = Constant<value_floats=[1.0, 2.0]>() c = Constant<value_int=3>() d = Constant<value_string="s">()
+        """() => (float a, float[] b, int64 c, string d, string[] e) {
+        a = Constant<value_float=1.5>() b = Constant<value_floats=[1.0, 2.0]>()
+        c = Constant<value_int=3>() d = Constant<value_string="s">()
         e = Constant<value_strings=["t", ""]>() }""",
         [([], [1.5, [1, 2], 3, "s", ["t", ""]])],
     ),
@@ -336,7 +344,8 @@ CASES = [
     Case(
         "space_and_depth_symbolic",
         13,
-        "(float[N,C,H,W] x) => (float[] y) { d = SpaceToDepth<blocksize=2>(x) y = DepthToSpace<blocksize=2>(d) }",
+        """(float[N,C,H,W] x) => (float[] y) { d = SpaceToDepth<blocksize=2>(x)
+        y = DepthToSpace<blocksize=2>(d) }""",
         [([iota(2, 3, 4, 2)], [iota(2, 3, 4, 2)]), ([iota(1, 1, 3, 2)], "cannot be divided")],
     ),
 ]

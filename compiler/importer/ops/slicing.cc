@@ -46,6 +46,7 @@ Dim SliceBound(GraphBuilder& b, Dim bound, Dim extent, Dim low, Dim high) {
   // Exporters write the ends of either integer type for "all the way".
   if (const std::optional<int64_t> known = bound.AsConstant()) {
     if (*known == INT32_MAX || *known > kMaxElements) return high;
+    if (*known == 0 && high == extent) return 0;
     if (*known == INT32_MIN || *known < -kMaxElements) return Min(low, high);
   }
   return Min(Max(FromEnd(b, bound, extent), low), high);
@@ -61,7 +62,11 @@ Run SliceAxis(GraphBuilder& b, Dim extent, Dim start, Dim end, Dim step) {
   const Dim high = extent - backwards;
   const Dim first = SliceBound(b, start, extent, 0, high);
   const Dim last = SliceBound(b, end, extent, -backwards, high);
-  const Dim distance = Pick(b, backwards, first - last, last - first);
+  Dim distance = Pick(b, backwards, first - last, last - first);
+  // The last few positions, in the form that broadcasting understands.
+  if (last == extent && start.is_constant() && start.constant() < 0) {
+    distance = Min(extent, -Tame(start));
+  }
   const Dim stride = Max(Max(step, -step), 1);
   return {first, Max(CeilDiv(distance, stride), 0)};
 }
