@@ -1,4 +1,4 @@
-"""A compact form for a test of a few nodes: a graph in ONNX text, and what it gives for some inputs."""
+"""A test of a few nodes: a graph in ONNX text, and what it gives for some inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ Values = Sequence[Any]
 class Case:
     name: str
     opset: int
-    graph: str  # `(inputs) => (outputs) <initializers> { nodes }`, then any functions of domain `local`
+    # `(inputs) => (outputs) <initializers> { nodes }`, then any functions of domain `local`.
+    graph: str
     # Inputs, with the outputs or with a part of the error that the run must end in.
     runs: Sequence[tuple[Values, Values | str]]
 

@@ -116,7 +116,8 @@ CASES = [
         11,
         """(float[2,3] s, float[2,T,3] x) => (float[] last, float[] sums) {
         last, sums = Scan(s, x)
-        <num_scan_inputs=1, scan_input_axes=[-2], scan_input_directions=[1], scan_output_axes=[-1], scan_output_directions=[1], body = b
+        <num_scan_inputs=1, scan_input_axes=[-2], scan_input_directions=[1],
+        scan_output_axes=[-1], scan_output_directions=[1], body = b
         (a, v) => (r, r) { r = Add(a, v) }> }""",
         [
             ([np.zeros((2, 3)), x], [x.sum(1), x[:, ::-1].cumsum(1)[:, ::-1].transpose(0, 2, 1)])

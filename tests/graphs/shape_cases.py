@@ -1,6 +1,7 @@
-"""Shape and indexing operators: old opsets, operands that arrive at run time, empty tensors, errors."""
+"""Shape and indexing operators: old opsets, run-time operands, empty tensors and errors."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,8 @@ X = iota(2, 3, 4)
 M = iota(3, 4)
 V = iota(5)
 BOUNDS = [LOW, -9, -5, -2, 0, 1, 4, 5, HIGH]
+
+PAD_MODES: list[Any] = ["constant", "reflect", "edge", "wrap"]
 
 CASES = [
     Case(
@@ -145,7 +148,8 @@ CASES = [
         "slice_symbolic",
         13,
         """(float[N] x) => (float[] last, float[] rest, float[] back)
-        <int32[1] z = {0}, int32[1] m = {-1}, int32[1] high = {2147483647}, int32[1] low = {-2147483648}>
+        <int32[1] z = {0}, int32[1] m = {-1},
+        int32[1] high = {2147483647}, int32[1] low = {-2147483648}>
         { last = Slice(x, m, high) rest = Slice(x, z, m) back = Slice(x, m, low, z, m) }""",
         [([x], [x[-1:], x[:-1], x[::-1]]) for x in [V, V[:1], V[:0]]],
     ),
@@ -177,7 +181,7 @@ CASES = [
                 ([iota(0, 2), [1, 0], [0]], [[[0, 0]]] if mode == "constant" else "empty axis"),
             ],
         )
-        for mode in ["constant", "reflect", "edge", "wrap"]
+        for mode in PAD_MODES
     ),
     Case(
         "strings_move",
