@@ -19,6 +19,26 @@
 #include "compiler/support/check.h"
 
 namespace kiln {
+namespace {
+
+// A longer expression in run-time symbols gets a symbol of its own, since each
+// product of such dimensions, and each message that quotes one, grows with it.
+constexpr int kMaxUnnamedAtoms = 8;
+
+bool HasFewAtoms(Dim dim, int& budget) {
+  for (const DimTerm& term : dim.terms()) {
+    for (Dim factor : term.factors) {
+      const DimAtom& atom = *factor.AsAtom();
+      if (--budget < 0 || !HasFewAtoms(atom.a, budget) ||
+          !HasFewAtoms(atom.b, budget)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
 
 GraphBuilder::GraphBuilder() : impl_(std::make_unique<Impl>()) {}
 GraphBuilder::~GraphBuilder() = default;
@@ -218,7 +238,12 @@ Value GraphBuilder::Cast(DType dtype, const Value& input) {
 Dim GraphBuilder::ToDim(const Expr& value, int64_t lower, int64_t upper) {
   KILN_CHECK(!value.has_axes());
   const Expr wide = kiln::Cast(DType::kI64, value);
-  if (std::optional<Dim> dim = wide.AsDim()) return *dim;
+  if (std::optional<Dim> dim = wide.AsDim()) {
+    int budget = kMaxUnnamedAtoms;
+    if (!dim->has_runtime_symbols() || HasFewAtoms(*dim, budget)) return *dim;
+    lower = std::max(lower, dim->lower());
+    upper = std::max(lower, std::min(upper, dim->upper()));
+  }
   return lower == upper ? lower : impl_->Define(wide, lower, upper);
 }
 
@@ -230,7 +255,7 @@ absl::Status GraphBuilder::Require(const Expr& condition,
                                    std::string_view message) {
   KILN_CHECK(condition.dtype() == DType::kBool && !condition.has_axes());
   if (condition == Expr::Bool(true)) return absl::OkStatus();
-  if (condition == Expr::Bool(false) && impl_->is_outermost()) {
+  if (condition == Expr::Bool(false)) {
     return absl::InvalidArgumentError(message);
   }
   impl_->Add(Check{condition, std::string(message)}, {});

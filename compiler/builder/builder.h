@@ -68,16 +68,16 @@ class GraphBuilder {
   Value Transpose(const Value& input, absl::Span<const int> permutation);
   Value Cast(DType dtype, const Value& input);
 
-  // An integer expression without axes as a Dim: itself if it is known, and
-  // otherwise a run-time symbol. The caller vouches for the bounds.
+  // An integer expression without axes as a Dim: itself if it is known and
+  // short, and otherwise a run-time symbol. The caller vouches for the bounds.
   Dim ToDim(const Expr& value, int64_t lower = kNoLowerBound,
             int64_t upper = kNoUpperBound);
   // The elements of a tensor that depends only on constants, however large.
   std::optional<Tensor> TryEvaluate(const Value& value);
 
   // States what later nodes rely on. It is an error now if the condition, a
-  // bool without axes, is known to be false and the region is sure to run; else
-  // it is checked at run time unless it is known to be true.
+  // bool without axes, is known to be false, so that nothing is built on shapes
+  // that cannot be; else it is checked at run time unless known to be true.
   absl::Status Require(const Expr& condition, std::string_view message);
   // The same for every point of a space, such as each of a Gather's indices.
   absl::Status RequireAll(const Shape& extents, IndexFn condition,

@@ -85,12 +85,13 @@ TEST_F(BuilderTest, ShapeArithmeticLeavesNoCode) {
 )");
 }
 
-TEST_F(BuilderTest, RequiresOnceAndFailsEarlyOnlyWhereSureToRun) {
+TEST_F(BuilderTest, RequiresOnceAndFailsEarlyInAnyRegion) {
   EXPECT_FALSE(b.Require(Expr::Bool(false), "never").ok());
   EXPECT_TRUE(b.Require(Lt(n, 9), "small").ok());
   EXPECT_TRUE(b.Require(Lt(n, 9), "small").ok());
   const auto fail = [&] {
-    EXPECT_TRUE(b.Require(Expr::Bool(false), "never").ok());
+    EXPECT_FALSE(b.Require(Expr::Bool(false), "never").ok());
+    EXPECT_TRUE(b.Require(Lt(n, 5), "smaller").ok());
     return Values{};
   };
   EXPECT_TRUE(b.If(Eq(n, 0), fail, [] { return Values{}; }).ok());

@@ -100,7 +100,7 @@ absl::StatusOr<Shape> BroadcastChecked(
     }
   }
   if (fits != Expr::Bool(true)) {
-    KILN_RETURN_IF_ERROR(Ensure(op.b, fits, describe_mismatch()));
+    KILN_RETURN_IF_ERROR(op.b.Require(fits, describe_mismatch()));
   }
   return shape;
 }

@@ -152,7 +152,7 @@ absl::StatusOr<Dim> OpContext::Axis(Dim axis, int rank) {
     return Dim(known);
   }
   KILN_RETURN_IF_ERROR(
-      Ensure(b, rank == 0 ? Expr::Bool(false) : IsPosition(axis, rank),
+      b.Require(rank == 0 ? Expr::Bool(false) : IsPosition(axis, rank),
              absl::StrCat("an axis is out of range for rank ", rank)));
   return b.ToDim(FromEnd(Expr(axis), rank), 0, rank - 1);
 }
@@ -192,7 +192,7 @@ absl::Status OpContext::RequireBroadcastsTo(const Value& value,
     const Dim dim = value.dim(-k);
     fits = fits & (Eq(dim, 1) | Eq(Expr(dim), Expr(shape[shape.size() - k])));
   }
-  return Ensure(b, fits,
+  return b.Require(fits,
                 absl::StrCat("cannot broadcast ", value.TypeString(), " to ",
                              ToString(shape)));
 }
@@ -204,7 +204,7 @@ absl::Status OpContext::RequireRank(const Value& value, int rank) const {
 
 absl::Status OpContext::RequireEqual(Dim a, Dim b, std::string_view what) {
   if (a == b) return absl::OkStatus();
-  return Ensure(this->b, Eq(Expr(a), Expr(b)),
+  return this->b.Require(Eq(Expr(a), Expr(b)),
                 absl::StrCat(what, ": ", a, " does not match ", b));
 }
 

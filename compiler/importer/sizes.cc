@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -103,11 +103,7 @@ std::optional<Dim> Peel(const Expr& value, int depth, Expr& exact) {
 
 }  // namespace
 
-absl::Status Ensure(GraphBuilder& b, const Expr& condition,
-                    std::string_view message) {
-  if (condition == Expr::Bool(false)) return Invalid(message);
-  return b.Require(condition, message);
-}
+
 
 absl::StatusOr<Shape> ValidShape(GraphBuilder& b, const Shape& shape) {
   if (shape.size() > kMaxRank) {
@@ -129,9 +125,9 @@ absl::StatusOr<Shape> ValidShape(GraphBuilder& b, const Shape& shape) {
     }
   }
   KILN_RETURN_IF_ERROR(
-      Ensure(b, not_negative, name + " has a negative dimension"));
+      b.Require(not_negative, name + " has a negative dimension"));
   KILN_RETURN_IF_ERROR(
-      Ensure(b, Le(size, kMaxElements), name + " has too many elements"));
+      b.Require(Le(size, kMaxElements), name + " has too many elements"));
   return valid;
 }
 

@@ -5,7 +5,7 @@
 // time, written so that each kind gives its simplest result.
 
 #include <optional>
-#include <string_view>
+
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -13,10 +13,7 @@
 
 namespace kiln::importer {
 
-// As GraphBuilder::Require, but a condition known to be false is an error in
-// any region, so the caller never goes on with shapes that cannot be.
-absl::Status Ensure(GraphBuilder& b, const Expr& condition,
-                    std::string_view message);
+
 
 // Requires that no dimension is negative and that their product is far from
 // overflowing. The result's bounds say so.

@@ -11,7 +11,6 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/softmax.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -47,7 +46,7 @@ absl::Status CheckMasks(OpContext& op, const Shape& scores) {
     KILN_RETURN_IF_ERROR(RequireMinimumRank(mask, 1));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(mask, Replaced(scores, 3, mask.dim(-1))));
-    KILN_RETURN_IF_ERROR(Ensure(op.b, Le(mask.dim(-1), scores[3]),
+    KILN_RETURN_IF_ERROR(op.b.Require(Le(mask.dim(-1), scores[3]),
                                 "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();

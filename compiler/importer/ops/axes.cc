@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<Dim>> DistinctAxes(OpContext& op,
     for (const Dim earlier : result) distinct = distinct & Ne(earlier, axis);
     result.push_back(axis);
   }
-  KILN_RETURN_IF_ERROR(Ensure(op.b, distinct, "an axis is given twice"));
+  KILN_RETURN_IF_ERROR(op.b.Require(distinct, "an axis is given twice"));
   return result;
 }
 
@@ -89,7 +89,7 @@ absl::StatusOr<Value> Concatenate(OpContext& op, std::vector<Value> parts,
     }
     if (fits == Expr::Bool(true)) continue;
     KILN_RETURN_IF_ERROR(
-        Ensure(op.b, fits,
+        op.b.Require(fits,
                absl::StrCat("cannot concatenate ", first.TypeString(), " with ",
                             part.TypeString(), " along axis ", axis)));
   }
@@ -109,7 +109,7 @@ absl::StatusOr<std::vector<Value>> SplitBySizes(OpContext& op, const Value& x,
     total = total + size;
   }
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, fits & Eq(total, x.dim(axis)),
+      op.b.Require(fits & Eq(total, x.dim(axis)),
              absl::StrCat("cannot split axis ", axis, " of ", x.TypeString(),
                           " into ", ToString(sizes))));
   std::vector<Value> parts;

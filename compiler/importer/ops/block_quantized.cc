@@ -59,7 +59,7 @@ class Packing {
 absl::StatusOr<Value> Viewed(OpContext& op, const Value& x, const Shape& shape,
                              std::string_view what) {
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Eq(x.size(), Product(shape)),
+      op.b.Require(Eq(x.size(), Product(shape)),
              absl::StrCat(what, " must have the shape ", ToString(shape),
                           ", but is ", x.TypeString())));
   return op.b.Reshape(x, shape);
@@ -114,7 +114,7 @@ absl::StatusOr<Value> BlockWeights(OpContext& op) {
   // Each column names its own block.
   KILN_RETURN_IF_ERROR(op.RequireRank(groups, 1));
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Ge(groups.dim(0), shape[1]), "g_idx is too short"));
+      op.b.Require(Ge(groups.dim(0), shape[1]), "g_idx is too short"));
   const auto block = [&](Dim k) { return Cast(DType::kI64, groups(k)); };
   KILN_RETURN_IF_ERROR(op.b.RequireAll(
       {shape[1]},

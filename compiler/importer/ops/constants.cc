@@ -125,7 +125,7 @@ absl::Status Range(OpContext& op) {
   }
   const Expr& start = operands[0];
   const Expr& delta = operands[2];
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Ne(delta, 0), "delta must not be 0"));
+  KILN_RETURN_IF_ERROR(op.b.Require(Ne(delta, 0), "delta must not be 0"));
   KILN_ASSIGN_OR_RETURN(const Dim length, RangeLength(op, operands));
   KILN_ASSIGN_OR_RETURN(const Shape shape, ValidShape(op.b, {Max(length, 0)}));
   return op.SetOutput(0, op.b.Map(start.dtype(), shape, [&](const Index& i) {

@@ -104,7 +104,7 @@ absl::StatusOr<Window> TransposedWindow(OpContext& op, const Value& x,
       axis.SplitPadding(whole - axis.output, window.auto_pad);
     }
     KILN_RETURN_IF_ERROR(
-        Ensure(op.b, Ge(axis.output, 0), "the output's size is negative"));
+        op.b.Require(Ge(axis.output, 0), "the output's size is negative"));
     axis.output = Max(axis.output, 0);
   }
   return window;

@@ -6,7 +6,6 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/random_bits.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -36,7 +35,7 @@ absl::Status LowerDropout(OpContext& op) {
   }
   ratio = Select(training, Cast(wide, ratio), Expr::Float(wide, 0));
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Ge(ratio, 0) & Lt(ratio, 1), "ratio must be in [0, 1)"));
+      op.b.Require(Ge(ratio, 0) & Lt(ratio, 1), "ratio must be in [0, 1)"));
   std::optional<double> seed;
   if (op.has_attribute("seed")) seed = static_cast<double>(op.Int("seed", 0));
   const RandomBits random(op.b, seed);

@@ -201,7 +201,7 @@ absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
   GraphBuilder& b = op.b;
   const Value& data = Data(sequence);
   const Dim count = SequenceLength(sequence);
-  KILN_RETURN_IF_ERROR(Ensure(b, Gt(count, 0), "the sequence is empty"));
+  KILN_RETURN_IF_ERROR(b.Require(Gt(count, 0), "the sequence is empty"));
   KILN_ASSIGN_OR_RETURN(const Shape first, ShapeAt(b, sequence, 0));
   const int rank = static_cast<int>(first.size());
   KILN_ASSIGN_OR_RETURN(const int axis,
@@ -229,7 +229,7 @@ absl::StatusOr<Value> FlatConcat(OpContext& op, const Item& sequence,
   }
   KILN_ASSIGN_OR_RETURN(shape, ValidShape(b, shape));
   KILN_RETURN_IF_ERROR(
-      Ensure(b, Eq(Product(shape), data.size()), kInconsistent));
+      b.Require(Eq(Product(shape), data.size()), kInconsistent));
   if (!parts) return MoveAxis(b, b.Reshape(data, shape), 0, axis);
   if (axis == 0) return b.Reshape(data, shape);
   const Value offsets = parts->Offsets(b, shape, axis);
@@ -243,7 +243,7 @@ absl::StatusOr<Item> FlatSplit(GraphBuilder& b, const Value& x, int axis,
                                            axis, " of ", x.TypeString());
   KILN_ASSIGN_OR_RETURN(const Parts parts, Parts::Checked(b, lengths, message));
   KILN_RETURN_IF_ERROR(
-      Ensure(b, Eq(parts.total(), Expr(x.dim(axis))), message));
+      b.Require(Eq(parts.total(), Expr(x.dim(axis))), message));
   Value data = b.Reshape(x, {x.size()});
   if (axis != 0) {
     const Value offsets = parts.Offsets(b, x.shape(), axis);

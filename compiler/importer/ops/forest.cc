@@ -16,7 +16,6 @@
 #include "compiler/importer/ops/lookup.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/sorting.h"
-#include "compiler/importer/sizes.h"
 #include "runtime/ops/forest.h"
 
 namespace kiln::importer {
@@ -221,8 +220,7 @@ absl::StatusOr<Value> ForestScores(GraphBuilder& b, const Forest& forest,
   KILN_RETURN_IF_ERROR(packer.Pack(forest));
   const std::vector<int64_t> used = packer.features();
   const int64_t last = used.empty() ? -1 : used.back();
-  KILN_RETURN_IF_ERROR(Ensure(
-      b, Gt(x.dim(1), last),
+  KILN_RETURN_IF_ERROR(b.Require(Gt(x.dim(1), last),
       absl::StrCat("the trees read feature ", last, " of ", x.TypeString())));
   const Value features = b.Constant(ListOf(used));
   const Value keys =

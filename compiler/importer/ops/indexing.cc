@@ -68,7 +68,7 @@ absl::StatusOr<int> ElementAxis(OpContext& op) {
     if (k != axis) fits = fits & Le(indices.dim(k), x.dim(k));
   }
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, fits,
+      op.b.Require(fits,
              absl::StrCat("the indices, ", indices.TypeString(),
                           ", are larger than the data, ", x.TypeString())));
   KILN_RETURN_IF_ERROR(RequirePositions(op, x, axis, indices));
@@ -213,7 +213,7 @@ absl::Status TensorScatter(OpContext& op) {
   const Dim length = update.dim(axis);
   KILN_RETURN_IF_ERROR(RequireShape(
       op, update, Replaced(cache.shape(), axis, length), "update"));
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Le(length, capacity),
+  KILN_RETURN_IF_ERROR(op.b.Require(Le(length, capacity),
                               "the update is longer than the cache"));
   const Value starts =
       op.has_input(2) ? op.input(2) : op.b.Fill({cache.dim(0)}, Dim(0));

@@ -87,7 +87,7 @@ absl::Status RequireShape(OpContext& op, const Value& value, const Shape& shape,
   for (int k = 0; k < value.rank(); ++k) {
     agree = agree & Eq(value.dim(k), shape[k]);
   }
-  return Ensure(op.b, agree, message);
+  return op.b.Require(agree, message);
 }
 
 absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
@@ -99,8 +99,7 @@ absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
 absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
                                   std::string_view what) {
   const Dim quotient = FloorDiv(total, parts);
-  KILN_RETURN_IF_ERROR(Ensure(
-      op.b, Gt(parts, 0) & Eq(quotient * parts, total),
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(parts, 0) & Eq(quotient * parts, total),
       absl::StrCat(what, " (", total, ") cannot be divided by ", parts)));
   return quotient;
 }
@@ -108,7 +107,7 @@ absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
 absl::StatusOr<Expr> OnlyElement(OpContext& op, const Value& value,
                                  std::string_view what) {
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Eq(value.size(), 1),
+      op.b.Require(Eq(value.size(), 1),
              absl::StrCat(what, " must have one element, but is ",
                           value.TypeString())));
 

@@ -1,6 +1,5 @@
 #include "compiler/importer/node_view.h"
 #include "compiler/importer/ops/operators.h"
-#include "compiler/importer/sizes.h"
 
 namespace kiln::importer {
 namespace {
@@ -39,7 +38,7 @@ absl::Status OptionalGetElement(OpContext& op) {
   Item item = op.node().input(0);
   if (item.present) {
     KILN_RETURN_IF_ERROR(
-        Ensure(op.b, item.present(Index{}), "the optional has no value"));
+        op.b.Require(item.present(Index{}), "the optional has no value"));
     item.present = {};
   }
   return op.node().SetOutput(0, item);

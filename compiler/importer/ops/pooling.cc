@@ -155,7 +155,7 @@ absl::StatusOr<Value> MaxUnpool(OpContext& op, const Value& x) {
   KILN_ASSIGN_OR_RETURN(Shape shape, op.Dims(op.input(2)));
   for (int k = 0; k < x.rank(); ++k) {
     KILN_RETURN_IF_ERROR(
-        Ensure(op.b, Ge(shape[k], natural[k]), "output_shape is too small"));
+        op.b.Require(Ge(shape[k], natural[k]), "output_shape is too small"));
   }
   KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
   return op.b.Map(x.dtype(), shape, [&](const Index& i) {

@@ -77,7 +77,7 @@ absl::Status LowerMultinomial(OpContext& op) {
       const Shape shape,
       ValidShape(op.b, {logits.dim(0), op.Int("sample_size", 1)}));
   const Dim classes = logits.dim(1);
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(classes, 0), "there are no classes"));
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(classes, 0), "there are no classes"));
 
   const Reduction over(op.b, logits.shape(), 1, 2);
   const Value largest = over.Combine(DType::kF64, Combiner::kMax,

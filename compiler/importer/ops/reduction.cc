@@ -77,7 +77,7 @@ absl::Status LowerWith(OpContext& op, Reducer reduce) {
   const int64_t removed = Count(reduced).AsConstant().value_or(
       std::min<int64_t>(std::ssize(axes), x.rank()));
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Eq(Count(reduced), removed), "an axis is listed twice"));
+      op.b.Require(Eq(Count(reduced), removed), "an axis is listed twice"));
   return op.SetOutput(
       0, over.Squeeze(result, x.rank() - static_cast<int>(removed)));
 }
@@ -128,7 +128,7 @@ absl::Status LowerArg(OpContext& op) {
   const Value x = op.input(0);
   KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", 0), x.rank()));
   const Shape others = Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.dim(axis), 0) | Eq(Product(others), 0),
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.dim(axis), 0) | Eq(Product(others), 0),
                               "the axis is empty"));
   const Value position =
       ArgExtreme(op.b, x, axis, Kind, op.Int("select_last_index", 0) != 0);

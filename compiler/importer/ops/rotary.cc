@@ -9,7 +9,6 @@
 #include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
-#include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -94,13 +93,13 @@ absl::StatusOr<Angles> LookUpAngles(OpContext& op, const Angles& tables,
 absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
                              const Angles& angles, Dim pairs,
                              bool interleaved) {
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs * 2, x.dim(3)),
+  KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs * 2, x.dim(3)),
                               "the rotated part is wider than a head"));
   for (const Value& table : {angles.cosines, angles.sines}) {
     KILN_RETURN_IF_ERROR(op.RequireRank(table, 3));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(table, {x.dim(0), x.dim(2), table.dim(2)}));
-    KILN_RETURN_IF_ERROR(Ensure(op.b, Le(pairs, table.dim(2)),
+    KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs, table.dim(2)),
                                 "the caches of angles are too narrow"));
   }
   const Shape rows = Before(x.shape(), 3);

@@ -68,7 +68,7 @@ absl::Status LowerGridSample(OpContext& op) {
   const Shape points = Join(x.dim(0), Between(grid.shape(), 1, -1));
   KILN_RETURN_IF_ERROR(RequireShape(op, grid, Join(points, rank), "the grid"));
   const Shape shape = Join(Before(x.shape(), 2), From(points, 1));
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(x.size(), 0) | Eq(Product(shape), 0),
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.size(), 0) | Eq(Product(shape), 0),
                               "the input is empty"));
   KILN_ASSIGN_OR_RETURN(const Interpolation kind,
                         ReadInterpolation(op, Interpolation::kLinear));

@@ -37,7 +37,7 @@ absl::StatusOr<Dim> Position(OpContext& op, int input, Dim length,
                           OnlyElement(op, op.input(input), "the position"));
   }
   const Expr position = op.has_input(input) ? FromEnd(given, length) : given;
-  KILN_RETURN_IF_ERROR(Ensure(op.b, InRange(position, length + past_end),
+  KILN_RETURN_IF_ERROR(op.b.Require(InRange(position, length + past_end),
                               "the position is out of range for the sequence"));
   return op.b.ToDim(position, 0);
 }
@@ -148,7 +148,7 @@ absl::StatusOr<Value> PartLengths(OpContext& op, Dim total) {
     return op.b.Cast(DType::kI64, split);
   }
   KILN_ASSIGN_OR_RETURN(Dim size, IntegerOf(op.b, split(Index{})));
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(size, 0), "split must be positive"));
+  KILN_RETURN_IF_ERROR(op.b.Require(Gt(size, 0), "split must be positive"));
   size = Max(Tame(size), 1);
   return op.b.Map(DType::kI64, {CeilDiv(total, size)}, [&](const Index& i) {
     return Expr(Min(size, total - i[0] * size));

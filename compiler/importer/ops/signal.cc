@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <optional>
 #include <numbers>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/regions.h"
+#include "compiler/support/check.h"
 #include "compiler/importer/ops/scalars.h"
 #include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
@@ -61,7 +64,7 @@ Expr Part(const Value& x, const Index& index, Dim part) {
 }
 
 absl::Status RequireParts(OpContext& op, const Value& x) {
-  return Ensure(op.b, Eq(x.dim(-1), 1) | Eq(x.dim(-1), 2),
+  return op.b.Require(Eq(x.dim(-1), 1) | Eq(x.dim(-1), 2),
                 "the signal's last dimension must be 1 (real) or 2 (complex)");
 }
 
@@ -105,17 +108,16 @@ absl::StatusOr<Value> DftAlong(OpContext& op, int axis) {
 // Tries each axis from `first`.
 absl::StatusOr<Value> DftAlongEither(OpContext& op, Dim axis, int first) {
   if (first == op.input(0).rank() - 2) return DftAlong(op, first);
-  using Values = GraphBuilder::Values;
-  const auto list = [](absl::StatusOr<Value> value) -> absl::StatusOr<Values> {
+  const auto list = [](absl::StatusOr<Value> value) -> absl::StatusOr<Items> {
     if (!value.ok()) return value.status();
-    return Values{*value};
+    return Items{Item::OfTensor(*value)};
   };
   KILN_ASSIGN_OR_RETURN(
-      const Values results,
-      op.b.If(
+      const std::optional<Items> results, Branch(op.b, 
           Eq(axis, first), [&] { return list(DftAlong(op, first)); },
           [&] { return list(DftAlongEither(op, axis, first + 1)); }));
-  return results[0];
+  KILN_CHECK(results);  // every axis gives the same rank
+  return results->front().tensor();
 }
 
 absl::Status LowerDft(OpContext& op) {
@@ -127,7 +129,7 @@ absl::Status LowerDft(OpContext& op) {
     KILN_ASSIGN_OR_RETURN(axis, OnlyDim(op, op.input(2), "axis"));
   }
   KILN_ASSIGN_OR_RETURN(axis, op.Axis(axis, x.rank()));
-  KILN_RETURN_IF_ERROR(Ensure(op.b, Lt(axis, x.rank() - 1),
+  KILN_RETURN_IF_ERROR(op.b.Require(Lt(axis, x.rank() - 1),
                               "the last axis cannot be transformed"));
   KILN_ASSIGN_OR_RETURN(const Value y, DftAlongEither(op, axis, 0));
   return op.SetOutput(0, y);
@@ -154,7 +156,7 @@ absl::Status LowerStft(OpContext& op) {
     length = window.dim(0);
   }
   KILN_RETURN_IF_ERROR(
-      Ensure(op.b, Gt(length, 0) & Le(length, x.dim(1)),
+      op.b.Require(Gt(length, 0) & Le(length, x.dim(1)),
              "a frame must not be empty, or longer than the signal"));
   const Shape rows = {x.dim(0), Max(FloorDiv(x.dim(1) - length, step) + 1, 0)};
   const bool onesided = op.Int("onesided", 1) != 0;

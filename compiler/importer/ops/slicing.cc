@@ -68,7 +68,7 @@ Run SliceAxis(GraphBuilder& b, Dim extent, Dim start, Dim end, Dim step) {
     distance = Min(extent, -Tame(start));
   }
   const Dim stride = Max(Max(step, -step), 1);
-  return {first, Max(CeilDiv(distance, stride), 0)};
+  return {b.ToDim(first), b.ToDim(Max(CeilDiv(distance, stride), 0))};
 }
 
 absl::Status Slice(OpContext& op) {
@@ -89,7 +89,7 @@ absl::Status Slice(OpContext& op) {
   std::vector<Dim> firsts;
   Shape shape;
   for (size_t k = 0; k < count; ++k) {
-    KILN_RETURN_IF_ERROR(Ensure(op.b, Ne(steps[k], 0), "a step must not be 0"));
+    KILN_RETURN_IF_ERROR(op.b.Require(Ne(steps[k], 0), "a step must not be 0"));
     steps[k] = Tame(steps[k]);
     const Run run = SliceAxis(op.b, PickAt(op.b, x.shape(), axes[k]),
                               (*given_starts)[k], (*given_ends)[k], steps[k]);
@@ -140,7 +140,7 @@ absl::Status PadFromEdges(OpContext& op, PadMode mode, const Shape& shape,
   Shape kept;
   for (int k = 0; k < x.rank(); ++k) {
     kept.push_back(x.dim(k) + Min(before[k], 0) + Min(after[k], 0));
-    KILN_RETURN_IF_ERROR(Ensure(op.b, Gt(kept[k], 0) | Eq(shape[k], 0),
+    KILN_RETURN_IF_ERROR(op.b.Require(Gt(kept[k], 0) | Eq(shape[k], 0),
                                 "only constant mode can pad an empty axis"));
   }
   return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](Index i) {
