@@ -293,7 +293,8 @@ TEST_F(ImporterTest, ShapeArithmeticLeavesSimpleDimensions) {
             "f32[B,S,8]");
   EXPECT_EQ(type("t = Concat<axis=0>(s, any) y = Reshape(x, t)"), "f32[S,8*B]");
   EXPECT_EQ(type("y = Slice(x, zero, end, one)"), "f32[B,S,8]");
-  EXPECT_EQ(type("last = Slice(x, any, end, one) y = Div(x, last)"), "f32[B,S,8]");
+  EXPECT_EQ(type("last = Slice(x, any, end, one) y = Div(x, last)"),
+            "f32[B,S,8]");
   EXPECT_EQ(type("y = Range(z, n, u)"), "i64[S]");
   EXPECT_EQ(type("p = Cast<to=1>(z) q = Cast<to=1>(n) r = Cast<to=1>(u) y = "
                  "Range(p, q, r)"),

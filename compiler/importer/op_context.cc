@@ -153,7 +153,7 @@ absl::StatusOr<Dim> OpContext::Axis(Dim axis, int rank) {
   }
   KILN_RETURN_IF_ERROR(
       b.Require(rank == 0 ? Expr::Bool(false) : IsPosition(axis, rank),
-             absl::StrCat("an axis is out of range for rank ", rank)));
+                absl::StrCat("an axis is out of range for rank ", rank)));
   return b.ToDim(FromEnd(Expr(axis), rank), 0, rank - 1);
 }
 
@@ -192,9 +192,8 @@ absl::Status OpContext::RequireBroadcastsTo(const Value& value,
     const Dim dim = value.dim(-k);
     fits = fits & (Eq(dim, 1) | Eq(Expr(dim), Expr(shape[shape.size() - k])));
   }
-  return b.Require(fits,
-                absl::StrCat("cannot broadcast ", value.TypeString(), " to ",
-                             ToString(shape)));
+  return b.Require(fits, absl::StrCat("cannot broadcast ", value.TypeString(),
+                                      " to ", ToString(shape)));
 }
 
 absl::Status OpContext::RequireRank(const Value& value, int rank) const {
@@ -205,7 +204,7 @@ absl::Status OpContext::RequireRank(const Value& value, int rank) const {
 absl::Status OpContext::RequireEqual(Dim a, Dim b, std::string_view what) {
   if (a == b) return absl::OkStatus();
   return this->b.Require(Eq(Expr(a), Expr(b)),
-                absl::StrCat(what, ": ", a, " does not match ", b));
+                         absl::StrCat(what, ": ", a, " does not match ", b));
 }
 
 }  // namespace kiln::importer

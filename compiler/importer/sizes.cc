@@ -103,8 +103,6 @@ std::optional<Dim> Peel(const Expr& value, int depth, Expr& exact) {
 
 }  // namespace
 
-
-
 absl::StatusOr<Shape> ValidShape(GraphBuilder& b, const Shape& shape) {
   if (shape.size() > kMaxRank) {
     return Invalid("rank ", shape.size(), " is past the limit of ", kMaxRank);

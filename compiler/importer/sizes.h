@@ -6,14 +6,11 @@
 
 #include <optional>
 
-
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/builder/builder.h"
 
 namespace kiln::importer {
-
-
 
 // Requires that no dimension is negative and that their product is far from
 // overflowing. The result's bounds say so.

@@ -47,7 +47,7 @@ absl::Status CheckMasks(OpContext& op, const Shape& scores) {
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(mask, Replaced(scores, 3, mask.dim(-1))));
     KILN_RETURN_IF_ERROR(op.b.Require(Le(mask.dim(-1), scores[3]),
-                                "the mask is longer than the keys"));
+                                      "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();
   return RequireShape(op, op.input(kKeyCounts), {scores[0]},

@@ -88,10 +88,9 @@ absl::StatusOr<Value> Concatenate(OpContext& op, std::vector<Value> parts,
       common[k] = Simpler(common[k], part.dim(k));
     }
     if (fits == Expr::Bool(true)) continue;
-    KILN_RETURN_IF_ERROR(
-        op.b.Require(fits,
-               absl::StrCat("cannot concatenate ", first.TypeString(), " with ",
-                            part.TypeString(), " along axis ", axis)));
+    KILN_RETURN_IF_ERROR(op.b.Require(
+        fits, absl::StrCat("cannot concatenate ", first.TypeString(), " with ",
+                           part.TypeString(), " along axis ", axis)));
   }
   for (Value& part : parts) {
     part = op.b.Reshape(part, Replaced(common, axis, part.dim(axis)));
@@ -110,8 +109,8 @@ absl::StatusOr<std::vector<Value>> SplitBySizes(OpContext& op, const Value& x,
   }
   KILN_RETURN_IF_ERROR(
       op.b.Require(fits & Eq(total, x.dim(axis)),
-             absl::StrCat("cannot split axis ", axis, " of ", x.TypeString(),
-                          " into ", ToString(sizes))));
+                   absl::StrCat("cannot split axis ", axis, " of ",
+                                x.TypeString(), " into ", ToString(sizes))));
   std::vector<Value> parts;
   Dim start = 0;
   for (const Dim size : sizes) {

@@ -60,8 +60,8 @@ absl::StatusOr<Value> Viewed(OpContext& op, const Value& x, const Shape& shape,
                              std::string_view what) {
   KILN_RETURN_IF_ERROR(
       op.b.Require(Eq(x.size(), Product(shape)),
-             absl::StrCat(what, " must have the shape ", ToString(shape),
-                          ", but is ", x.TypeString())));
+                   absl::StrCat(what, " must have the shape ", ToString(shape),
+                                ", but is ", x.TypeString())));
   return op.b.Reshape(x, shape);
 }
 

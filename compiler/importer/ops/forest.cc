@@ -220,7 +220,8 @@ absl::StatusOr<Value> ForestScores(GraphBuilder& b, const Forest& forest,
   KILN_RETURN_IF_ERROR(packer.Pack(forest));
   const std::vector<int64_t> used = packer.features();
   const int64_t last = used.empty() ? -1 : used.back();
-  KILN_RETURN_IF_ERROR(b.Require(Gt(x.dim(1), last),
+  KILN_RETURN_IF_ERROR(b.Require(
+      Gt(x.dim(1), last),
       absl::StrCat("the trees read feature ", last, " of ", x.TypeString())));
   const Value features = b.Constant(ListOf(used));
   const Value keys =

@@ -67,10 +67,9 @@ absl::StatusOr<int> ElementAxis(OpContext& op) {
   for (int k = 0; k < x.rank(); ++k) {
     if (k != axis) fits = fits & Le(indices.dim(k), x.dim(k));
   }
-  KILN_RETURN_IF_ERROR(
-      op.b.Require(fits,
-             absl::StrCat("the indices, ", indices.TypeString(),
-                          ", are larger than the data, ", x.TypeString())));
+  KILN_RETURN_IF_ERROR(op.b.Require(
+      fits, absl::StrCat("the indices, ", indices.TypeString(),
+                         ", are larger than the data, ", x.TypeString())));
   KILN_RETURN_IF_ERROR(RequirePositions(op, x, axis, indices));
   return axis;
 }
@@ -214,7 +213,7 @@ absl::Status TensorScatter(OpContext& op) {
   KILN_RETURN_IF_ERROR(RequireShape(
       op, update, Replaced(cache.shape(), axis, length), "update"));
   KILN_RETURN_IF_ERROR(op.b.Require(Le(length, capacity),
-                              "the update is longer than the cache"));
+                                    "the update is longer than the cache"));
   const Value starts =
       op.has_input(2) ? op.input(2) : op.b.Fill({cache.dim(0)}, Dim(0));
   KILN_RETURN_IF_ERROR(

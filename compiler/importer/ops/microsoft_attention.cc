@@ -69,7 +69,8 @@ absl::Status CheckKeyMask(OpContext& op, const Value& mask,
   const Dim batch = scores[0];
   if (mask.rank() == 1) {
     const Dim size = mask.dim(0);
-    return op.b.Require(Eq(size, batch) | Eq(size, batch * 2) | Eq(size, batch * 3 + 2),
+    return op.b.Require(
+        Eq(size, batch) | Eq(size, batch * 2) | Eq(size, batch * 3 + 2),
         "the mask's length does not fit the batch");
   }
   if (mask.rank() == 2) return op.RequireBroadcastsTo(mask, {batch, scores[3]});
@@ -165,7 +166,7 @@ absl::StatusOr<Value> AddBias(OpContext& op, DType dtype, const Value& x,
   KILN_RETURN_IF_ERROR(op.RequireRank(bias, 1));
   KILN_RETURN_IF_ERROR(op.RequireRank(x, 3));
   KILN_RETURN_IF_ERROR(op.b.Require(Le(offset + x.dim(2), bias.dim(0)),
-                              "the bias is too short"));
+                                    "the bias is too short"));
   return op.b.Map(dtype, x.shape(), [&](const Index& i) {
     return x(i) + Cast(x.dtype(), bias(offset + i[2]));
   });

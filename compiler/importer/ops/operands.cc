@@ -99,17 +99,17 @@ absl::StatusOr<Dim> CommonDim(OpContext& op, Dim a, Dim b,
 absl::StatusOr<Dim> DivideExactly(OpContext& op, Dim total, Dim parts,
                                   std::string_view what) {
   const Dim quotient = FloorDiv(total, parts);
-  KILN_RETURN_IF_ERROR(op.b.Require(Gt(parts, 0) & Eq(quotient * parts, total),
+  KILN_RETURN_IF_ERROR(op.b.Require(
+      Gt(parts, 0) & Eq(quotient * parts, total),
       absl::StrCat(what, " (", total, ") cannot be divided by ", parts)));
   return quotient;
 }
 
 absl::StatusOr<Expr> OnlyElement(OpContext& op, const Value& value,
                                  std::string_view what) {
-  KILN_RETURN_IF_ERROR(
-      op.b.Require(Eq(value.size(), 1),
-             absl::StrCat(what, " must have one element, but is ",
-                          value.TypeString())));
+  KILN_RETURN_IF_ERROR(op.b.Require(
+      Eq(value.size(), 1), absl::StrCat(what, " must have one element, but is ",
+                                        value.TypeString())));
 
   return value(Index(value.rank(), 0));
 }

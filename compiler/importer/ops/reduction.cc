@@ -129,7 +129,7 @@ absl::Status LowerArg(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const int axis, op.Axis(op.Int("axis", 0), x.rank()));
   const Shape others = Join(Before(x.shape(), axis), From(x.shape(), axis + 1));
   KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.dim(axis), 0) | Eq(Product(others), 0),
-                              "the axis is empty"));
+                                    "the axis is empty"));
   const Value position =
       ArgExtreme(op.b, x, axis, Kind, op.Int("select_last_index", 0) != 0);
   return op.SetOutput(0, op.Int("keepdims", 1) != 0

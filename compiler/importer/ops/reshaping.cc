@@ -95,7 +95,7 @@ absl::Status Reshape(OpContext& op) {
     shape.push_back(Pick(op.b, is_missing.back(), 1, entry));
   }
   KILN_RETURN_IF_ERROR(op.b.Require(Le(missing_count, 1),
-                              mismatch + ": only one size may be -1"));
+                                    mismatch + ": only one size may be -1"));
   KILN_ASSIGN_OR_RETURN(shape, ValidShape(op.b, shape));
   if (missing_count != 0) {
     const Dim missing = MissingSize(x.shape(), shape);
@@ -142,7 +142,8 @@ absl::Status Squeeze(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Dim> axes,
                         DistinctAxes(op, *given, x.rank()));
   for (const Dim axis : axes) {
-    KILN_RETURN_IF_ERROR(op.b.Require(Eq(PickAt(op.b, x.shape(), axis), 1),
+    KILN_RETURN_IF_ERROR(op.b.Require(
+        Eq(PickAt(op.b, x.shape(), axis), 1),
         absl::StrCat("cannot squeeze ",
                      axis.is_constant() ? "axis " + axis.ToString() : "an axis",
                      " of ", x.TypeString(), ", as its size is not 1")));

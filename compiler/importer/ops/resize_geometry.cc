@@ -57,7 +57,7 @@ absl::StatusOr<std::vector<Expr>> ReadScales(OpContext& op, int64_t count) {
 absl::Status ApplyScale(OpContext& op, const Expr& scale, ResizedAxis& axis) {
   constexpr double kLimit = std::numeric_limits<int32_t>::max();
   KILN_RETURN_IF_ERROR(op.b.Require(Gt(scale, 0) & Lt(scale, kLimit),
-                              "a scale is out of range"));
+                                    "a scale is out of range"));
   axis.numerator = Real(scale);
   axis.denominator = Real(1);
   axis.scale_is_f32 = true;
@@ -197,7 +197,7 @@ absl::StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(OpContext& op) {
   Shape shape = op.input(0).shape();
   for (const ResizedAxis& axis : axes) {
     KILN_RETURN_IF_ERROR(op.b.Require(Gt(axis.input, 0) | Eq(axis.output, 0),
-                                "an empty axis cannot grow"));
+                                      "an empty axis cannot grow"));
     shape[axis.axis] = axis.output;
   }
   KILN_RETURN_IF_ERROR(ValidShape(op.b, shape).status());

@@ -94,13 +94,13 @@ absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
                              const Angles& angles, Dim pairs,
                              bool interleaved) {
   KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs * 2, x.dim(3)),
-                              "the rotated part is wider than a head"));
+                                    "the rotated part is wider than a head"));
   for (const Value& table : {angles.cosines, angles.sines}) {
     KILN_RETURN_IF_ERROR(op.RequireRank(table, 3));
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(table, {x.dim(0), x.dim(2), table.dim(2)}));
     KILN_RETURN_IF_ERROR(op.b.Require(Le(pairs, table.dim(2)),
-                                "the caches of angles are too narrow"));
+                                      "the caches of angles are too narrow"));
   }
   const Shape rows = Before(x.shape(), 3);
   const Shape halves = interleaved ? Shape{pairs, 2} : Shape{2, pairs};

@@ -69,7 +69,7 @@ absl::Status LowerGridSample(OpContext& op) {
   KILN_RETURN_IF_ERROR(RequireShape(op, grid, Join(points, rank), "the grid"));
   const Shape shape = Join(Before(x.shape(), 2), From(points, 1));
   KILN_RETURN_IF_ERROR(op.b.Require(Gt(x.size(), 0) | Eq(Product(shape), 0),
-                              "the input is empty"));
+                                    "the input is empty"));
   KILN_ASSIGN_OR_RETURN(const Interpolation kind,
                         ReadInterpolation(op, Interpolation::kLinear));
   KILN_ASSIGN_OR_RETURN(

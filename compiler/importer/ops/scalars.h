@@ -28,7 +28,7 @@ inline absl::StatusOr<Dim> ValidLength(OpContext& op, Dim length, int64_t least,
   constexpr int64_t kLongest = int64_t{1} << 40;
   KILN_RETURN_IF_ERROR(
       op.b.Require(Ge(length, least) & Le(length, kLongest),
-             absl::StrCat(what, " must be from ", least, " to 2^40")));
+                   absl::StrCat(what, " must be from ", least, " to 2^40")));
   return length.has_runtime_symbols() ? Clamp(length, least, kLongest) : length;
 }
 

@@ -37,8 +37,9 @@ absl::StatusOr<Dim> Position(OpContext& op, int input, Dim length,
                           OnlyElement(op, op.input(input), "the position"));
   }
   const Expr position = op.has_input(input) ? FromEnd(given, length) : given;
-  KILN_RETURN_IF_ERROR(op.b.Require(InRange(position, length + past_end),
-                              "the position is out of range for the sequence"));
+  KILN_RETURN_IF_ERROR(
+      op.b.Require(InRange(position, length + past_end),
+                   "the position is out of range for the sequence"));
   return op.b.ToDim(position, 0);
 }
 

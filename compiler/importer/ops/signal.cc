@@ -1,6 +1,6 @@
 #include <cstdint>
-#include <optional>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -9,10 +9,10 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
-#include "compiler/importer/regions.h"
-#include "compiler/support/check.h"
 #include "compiler/importer/ops/scalars.h"
+#include "compiler/importer/regions.h"
 #include "compiler/importer/sizes.h"
+#include "compiler/support/check.h"
 #include "compiler/support/status.h"
 #include "runtime/ops/fft.h"
 
@@ -64,8 +64,9 @@ Expr Part(const Value& x, const Index& index, Dim part) {
 }
 
 absl::Status RequireParts(OpContext& op, const Value& x) {
-  return op.b.Require(Eq(x.dim(-1), 1) | Eq(x.dim(-1), 2),
-                "the signal's last dimension must be 1 (real) or 2 (complex)");
+  return op.b.Require(
+      Eq(x.dim(-1), 1) | Eq(x.dim(-1), 2),
+      "the signal's last dimension must be 1 (real) or 2 (complex)");
 }
 
 absl::StatusOr<Value> DftAlong(OpContext& op, int axis) {
@@ -113,8 +114,9 @@ absl::StatusOr<Value> DftAlongEither(OpContext& op, Dim axis, int first) {
     return Items{Item::OfTensor(*value)};
   };
   KILN_ASSIGN_OR_RETURN(
-      const std::optional<Items> results, Branch(op.b, 
-          Eq(axis, first), [&] { return list(DftAlong(op, first)); },
+      const std::optional<Items> results,
+      Branch(
+          op.b, Eq(axis, first), [&] { return list(DftAlong(op, first)); },
           [&] { return list(DftAlongEither(op, axis, first + 1)); }));
   KILN_CHECK(results);  // every axis gives the same rank
   return results->front().tensor();
@@ -130,7 +132,7 @@ absl::Status LowerDft(OpContext& op) {
   }
   KILN_ASSIGN_OR_RETURN(axis, op.Axis(axis, x.rank()));
   KILN_RETURN_IF_ERROR(op.b.Require(Lt(axis, x.rank() - 1),
-                              "the last axis cannot be transformed"));
+                                    "the last axis cannot be transformed"));
   KILN_ASSIGN_OR_RETURN(const Value y, DftAlongEither(op, axis, 0));
   return op.SetOutput(0, y);
 }
@@ -157,7 +159,7 @@ absl::Status LowerStft(OpContext& op) {
   }
   KILN_RETURN_IF_ERROR(
       op.b.Require(Gt(length, 0) & Le(length, x.dim(1)),
-             "a frame must not be empty, or longer than the signal"));
+                   "a frame must not be empty, or longer than the signal"));
   const Shape rows = {x.dim(0), Max(FloorDiv(x.dim(1) - length, step) + 1, 0)};
   const bool onesided = op.Int("onesided", 1) != 0;
   const Value bins = Fft(op.b, rows, length, onesided && x.dim(2) == Dim(1),

@@ -140,8 +140,9 @@ absl::Status PadFromEdges(OpContext& op, PadMode mode, const Shape& shape,
   Shape kept;
   for (int k = 0; k < x.rank(); ++k) {
     kept.push_back(x.dim(k) + Min(before[k], 0) + Min(after[k], 0));
-    KILN_RETURN_IF_ERROR(op.b.Require(Gt(kept[k], 0) | Eq(shape[k], 0),
-                                "only constant mode can pad an empty axis"));
+    KILN_RETURN_IF_ERROR(
+        op.b.Require(Gt(kept[k], 0) | Eq(shape[k], 0),
+                     "only constant mode can pad an empty axis"));
   }
   return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](Index i) {
     for (int k = 0; k < x.rank(); ++k) {

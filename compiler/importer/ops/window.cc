@@ -111,7 +111,7 @@ absl::StatusOr<Window> ReadWindowAttributes(OpContext& op, const Shape& input,
   for (size_t k = 0; k < rank; ++k) {
     KILN_RETURN_IF_ERROR(
         op.b.Require(Gt(kernel[k], 0) & Le(kernel[k], kLargestAttribute),
-               "the kernel's size is out of range"));
+                     "the kernel's size is out of range"));
     window.axes.push_back({.input = input[k],
                            .kernel = Max(kernel[k], 0),
                            .stride = strides[k],
@@ -134,7 +134,8 @@ absl::StatusOr<Window> SlidingWindow(OpContext& op, const Shape& input,
     } else {
       CountWindows(axis, op.Int("ceil_mode", 0) != 0);
     }
-    KILN_RETURN_IF_ERROR(op.b.Require(Ge(axis.output, 0),
+    KILN_RETURN_IF_ERROR(op.b.Require(
+        Ge(axis.output, 0),
         absl::StrCat("the kernel ", ToString(kernel),
                      " is larger than the padded input ", ToString(input))));
     axis.output = Max(axis.output, 0);
