@@ -14,13 +14,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/driver/abi.h"
+#include "compiler/driver/kernel_cache.h"
 #include "compiler/driver/operands.h"
 #include "compiler/driver/program.h"
 #include "compiler/driver/routine.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/graph.h"
 #include "compiler/kernels/kernel.h"
-#include "compiler/loops/text.h"
 #include "compiler/plan/plan.h"
 #include "runtime/frame.h"
 #include "runtime/kiln.h"
@@ -59,7 +59,8 @@ class BodyWriter {
         instrument_(instrument),
         weights_(weights),
         driver_(driver),
-        operands_(program, plan, driver.abi, weights) {}
+        operands_(program, plan, driver.abi, weights),
+        kernels_(program, weights) {}
 
   Body Write() {
     const std::string steps = WriteSteps(plan_.steps);
@@ -72,7 +73,7 @@ class BodyWriter {
     weights_.MixIntoIdentity(bytes);
     program_.module().data.push_back(
         {.name = kTable, .bytes = std::move(bytes), .alignment = 4});
-    driver_.distinct_kernels = static_cast<int64_t>(kernel_names_.size());
+    driver_.distinct_kernels = kernels_.size();
     return {whole.Finish(), context_slots_};
   }
 
@@ -161,17 +162,6 @@ class BodyWriter {
              {r().frame(), b().Index(index), r().Evaluate(operations)});
   }
 
-  const std::string& Deduplicate(loops::Function function) {
-    const auto [it, added] =
-        kernel_names_.try_emplace(loops::StructuralKey(function));
-    if (added) {
-      weights_.MixIntoIdentity(it->first);
-      function.name = program_.NewName(function.name);
-      it->second = program_.Add(std::move(function));
-    }
-    return it->second;
-  }
-
   void Write(const step::Compute& compute) {
     const Node& node = *compute.node;
     if (const auto* call = node.As<RuntimeCall>()) return Write(node, *call);
@@ -180,10 +170,9 @@ class BodyWriter {
         scatter ? Product(scatter->extents) : node.output().size();
     if (written == 0 || node.output().size() == 0) return;
 
-    Kernel kernel = GenerateKernel(node, program_.target());
-    const std::string purpose = kernel.function.name;
-    KernelCall call{Deduplicate(std::move(kernel.function)),
-                    kernel.tasks * Min(node.output().size(), 1),
+    const KernelCache::Use use = kernels_.For(node);
+    const Kernel& kernel = use.kernel;
+    KernelCall call{use.symbol, kernel.tasks * Min(node.output().size(), 1),
                     kernel.operations + (written * kWorkPerElement)};
     for (const Dim dim : kernel.dims) {
       call.context.push_back(operands_.Number(dim, r()));
@@ -193,7 +182,8 @@ class BodyWriter {
     }
     driver_.operations.push_back(kernel.operations);
     const auto site = [&] {
-      return KernelSite{purpose, OriginsOf(node), node.output().TypeString()};
+      return KernelSite{kernel.function.name, OriginsOf(node),
+                        node.output().TypeString()};
     };
     const Dim scratch =
         CeilDiv(Max(kernel.scratch_bytes, 0), KILN_ALIGNMENT) * KILN_ALIGNMENT;
@@ -440,6 +430,7 @@ class BodyWriter {
   Weights& weights_;
   Driver& driver_;
   Operands operands_;
+  KernelCache kernels_;
 
   Routine* routine_ = nullptr;
   const Origin* origin_ = nullptr;
@@ -447,7 +438,6 @@ class BodyWriter {
   size_t first_waiting_ = 0;
   int waiting_count_ = 0;
   int context_slots_ = 0;
-  absl::flat_hash_map<std::string, std::string> kernel_names_;  // by structure
   absl::flat_hash_set<Dim> scratch_sizes_;
 };
 
