@@ -1,6 +1,7 @@
 #include "compiler/analysis/product.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -51,8 +52,21 @@ Padded SplitPadding(const Expr& operand) {
   return inner;
 }
 
-int DotDepth(const Target& target) {
-  return target.integer_dot == Target::IntegerDot::kNone ? 1 : 2;
+std::optional<OffsetByte> MatchOffsetByte(const Expr& expr) {
+  const auto widens_byte = [](const Expr& e) {
+    return e.op() == Op::kCast && (e.operand(0).dtype() == DType::kI8 ||
+                                   e.operand(0).dtype() == DType::kU8);
+  };
+  if (expr.dtype() != DType::kI32) return std::nullopt;
+  if (widens_byte(expr)) return OffsetByte{expr.operand(0), Like(expr, 0)};
+  if (expr.op() != Op::kSub || !widens_byte(expr.operand(0))) return std::nullopt;
+  const Expr& zero = expr.operand(1);
+  const std::optional<Scalar> known = zero.AsConstant();
+  if (known ? known->ToInt() < INT8_MIN || known->ToInt() > UINT8_MAX
+            : !widens_byte(zero)) {
+    return std::nullopt;
+  }
+  return OffsetByte{expr.operand(0).operand(0), zero};
 }
 
 int TileRows(const Target& target, int vectors) {

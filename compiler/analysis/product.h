@@ -31,9 +31,12 @@ struct Padded {
 };
 Padded SplitPadding(const Expr& operand);
 
-// How many depth elements one lane of the target's integer dot product takes,
-// or 1 if it has none. A prepared i32 product has that as its last extent.
-int DotDepth(const Target& target);
+// An i32 that is a byte less a zero point.
+struct OffsetByte {
+  Expr level;  // i8 or u8
+  Expr zero;   // i32, within the range of one or the other
+};
+std::optional<OffsetByte> MatchOffsetByte(const Expr& expr);
 
 // The rows of a register tile that is `vectors` wide.
 int TileRows(const Target& target, int vectors);

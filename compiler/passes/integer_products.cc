@@ -12,32 +12,26 @@
 namespace kiln::passes {
 namespace {
 
-// A float expression that is an integer within [-255, 255] times a scale.
-struct Scaled {
-  Expr level;  // i16
+// A float expression that is (level - zero) * scale.
+struct Quantized {
+  Expr level;  // a load of a byte
+  Expr zero;   // i32
   Expr scale;
 };
 
-bool IsByte(const Expr& expr) {
-  if (const std::optional<Scalar> constant = expr.AsConstant()) {
-    return IsInteger(expr.dtype()) && constant->ToInt() >= -128 &&
-           constant->ToInt() <= 255;
-  }
-  const Expr& x = expr.op() == Op::kCast ? expr.operand(0) : expr;
-  return IsInteger(x.dtype()) && Info(x.dtype()).bits == 8;
-}
-
-std::optional<Scaled> MatchDequantization(const Expr& body) {
+std::optional<Quantized> MatchDequantization(const Expr& body) {
   if (body.dtype() != DType::kF32) return std::nullopt;
   const bool multiplies = body.op() == Op::kMul;
-  const Expr& level = multiplies ? body.operand(0) : body;
-  if (level.op() != Op::kCast) return std::nullopt;
-  const Expr& x = level.operand(0);
-  const bool difference = x.op() == Op::kSub && x.dtype() == DType::kI32 &&
-                          IsByte(x.operand(0)) && IsByte(x.operand(1));
-  if (!difference && !(x.op() == Op::kLoad && IsByte(x))) return std::nullopt;
-  return Scaled{Cast(DType::kI16, x),
-                multiplies ? body.operand(1) : Like(body, 1)};
+  const Expr& steps = multiplies ? body.operand(0) : body;
+  if (steps.op() != Op::kCast || !IsInteger(steps.operand(0).dtype()) ||
+      Info(steps.operand(0).dtype()).bits > 32) {
+    return std::nullopt;
+  }
+  const std::optional<OffsetByte> byte =
+      MatchOffsetByte(Cast(DType::kI32, steps.operand(0)));
+  if (!byte || !IsView(byte->level)) return std::nullopt;
+  return Quantized{byte->level, byte->zero,
+                   multiplies ? body.operand(1) : Like(body, 1)};
 }
 
 class IntegerProducts {
@@ -51,52 +45,59 @@ class IntegerProducts {
   }
 
  private:
-  // Sees through padding and through views of dequantised tensors.
-  std::optional<Scaled> Factor(const Expr& expr) const {
-    const Padded padded = SplitPadding(expr);
-    if (!IsView(padded.inside)) return std::nullopt;
-    const auto twin = twins_.find(padded.inside.source());
+  std::optional<Quantized> ThroughView(const Expr& load) const {
+    if (!IsView(load)) return std::nullopt;
+    const auto twin = twins_.find(load.source());
     if (twin == twins_.end()) return std::nullopt;
-    Scaled factor{SubstituteAxes(twin->second.level, padded.inside.operands()),
-                  SubstituteAxes(twin->second.scale, padded.inside.operands())};
-    if (padded.condition) {
-      if (factor.scale.has_axes()) return std::nullopt;
-      factor.level =
-          Guard(padded.condition, factor.level, Expr::Int(DType::kI16, 0));
-    }
-    return factor;
+    const auto at = [&](const Expr& e) {
+      return SubstituteAxes(e, load.operands());
+    };
+    const auto& [level, zero, scale] = twin->second;
+    return Quantized{at(level), at(zero), at(scale)};
   }
 
+  // The bytes of a dequantised tensor, or of a view of one, in the same layout.
   // Twins that no product takes are dead, and go.
   void AddTwin(const Node& node, const Expr& element,
                std::vector<Node>& before) {
-    std::optional<Scaled> scaled = MatchDequantization(element);
-    if (!scaled) scaled = Factor(element);
-    if (!scaled) return;
+    std::optional<Quantized> twin = MatchDequantization(element);
+    if (!twin) twin = ThroughView(element);
+    if (!twin) return;
     const Shape& shape = node.output().shape();
-    scaled->level = AppendMap(before, node, shape, scaled->level)(Axes(shape));
-    twins_[node.output()] = *std::move(scaled);
+    twin->level = AppendMap(before, node, shape, twin->level)(Axes(shape));
+    twins_[node.output()] = *std::move(twin);
+  }
+
+  // The integer of an operand, and its scale.
+  std::optional<std::pair<Expr, Expr>> Factor(const Expr& operand) const {
+    const Padded padded = SplitPadding(operand);
+    const std::optional<Quantized> q = ThroughView(padded.inside);
+    if (!q || (padded.condition && q->scale.has_axes())) return std::nullopt;
+    const Expr steps = Cast(DType::kI32, q->level) - q->zero;
+    return std::pair(
+        padded.condition ? Guard(padded.condition, steps, Like(steps, 0)) : steps,
+        q->scale);
   }
 
   void Rewrite(Node& node, const ProductForm& form) const {
-    constexpr int64_t kDeepestExactSum = INT32_MAX / (383 * 383);
+    constexpr int64_t kLargestStep = 255 + 128;
+    constexpr int64_t kDeepestExactSum = INT32_MAX / (kLargestStep * kLargestStep);
     Reduce& reduce = *node.As<Reduce>();
-    const std::optional<Scaled> left = Factor(form.left);
-    const std::optional<Scaled> right = Factor(form.right);
+    const auto left = Factor(form.left);
+    const auto right = Factor(form.right);
     if (!left || !right || Product(reduce.extents).upper() > kDeepestExactSum) {
       return;
     }
-    const Expr scale = left->scale * right->scale;
+    const Expr scale = left->second * right->second;
     if (UsesAny(scale, form.depth)) return;
-    reduce.body =
-        Cast(DType::kI32, left->level) * Cast(DType::kI32, right->level);
+    reduce.body = left->first * right->first;
     reduce.epilogue =
         Replace(reduce.epilogue, Expr::Accumulator(DType::kF32),
                 Cast(DType::kF32, Expr::Accumulator(DType::kI32)) * scale);
   }
 
   // Over each value's own axes.
-  absl::flat_hash_map<Value, Scaled> twins_;
+  absl::flat_hash_map<Value, Quantized> twins_;
 };
 
 }  // namespace

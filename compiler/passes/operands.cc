@@ -66,9 +66,9 @@ std::optional<Interval> Reach(Dim index, const Index& axes) {
   return reach;
 }
 
-// Computes `element`, a function of the load `main`, once for each element of
-// that load's source, inside a border of zeros wide enough to need no guard.
-Expr WithBorder(const Node& node, const Expr& element, const Expr& main,
+// Computes the operand, a function of the load `main`, once for each element of
+// that load's source, inside a border wide enough to need no guard.
+Expr WithBorder(const Node& node, const LeftOperand& left, const Expr& main,
                 const Index& axes, std::vector<Node>& before) {
   const Value& source = main.source();
   Index index = LoadIndex(main).value_or(Index());
@@ -89,8 +89,7 @@ Expr WithBorder(const Node& node, const Expr& element, const Expr& main,
     inside = inside & InRange(from[k], source.dim(k));
   }
   return AppendMap(before, node, shape,
-                   Guard(inside, Replace(element, main, source(from)),
-                         Expr::Int(element.dtype(), 0)))(index);
+                   Guard(inside, Replace(left.element, main, source(from)), left.fill))(index);
 }
 
 // Panels of one load or of a whole operand, indexed as the product does.
@@ -187,12 +186,13 @@ bool DecodesWeights(const Expr& right, DType type, const Constness& constness) {
 
 }  // namespace
 
-Expr PrepareLeft(const Node& node, const ProductForm& form, DType type,
-                 int group, std::vector<Node>& before) {
+Expr PrepareLeft(const Node& node, const ProductForm& form, const LeftOperand& left, int group, std::vector<Node>& before) {
   // Below this, testing each tap costs more than copying the input once.
   constexpr int kShortestGuardedRun = 16;
-  const Padded padded = SplitPadding(form.left);
-  const Expr element = Cast(type, padded.inside);
+  const Expr& element = left.element;
+  const auto padded = [&](const Expr& e) {
+    return left.inside ? Guard(left.inside, e, left.fill) : e;
+  };
   const Index axes = Joined(Joined(form.batch, form.rows), form.depth);
   const Index run(
       form.depth.end() -
@@ -205,8 +205,7 @@ Expr PrepareLeft(const Node& node, const ProductForm& form, DType type,
   const Expr main = MainLoad(element);
   if (is_streamable(main)) {
     const bool guard_is_cheap =
-        !padded.condition ||
-        (!UsesAny(padded.condition, run) &&
+        !left.inside || (IsZero(left.fill) && !UsesAny(left.inside, run) &&
          LoadStride(main, run.back()) == Dim(1) &&
          Product(Extents(run)).lower() >= kShortestGuardedRun);
     if (guard_is_cheap) {
@@ -218,18 +217,16 @@ Expr PrepareLeft(const Node& node, const ProductForm& form, DType type,
                       Replace(element, main, source(Axes(source.shape()))));
         load = Load(converted, main.operands());
       }
-      return padded.condition
-                 ? Guard(padded.condition, load, Expr::Int(type, 0))
-                 : load;
+      return padded(load);
     }
-    if (OnlyGuardsRange(padded.condition, main)) {
-      if (Expr load = WithBorder(node, element, main, axes, before))
+    if (OnlyGuardsRange(left.inside, main)) {
+      if (Expr load = WithBorder(node, left, main, axes, before))
         return load;
     }
   }
   const Index used =
       Joined(UsedAxes(form.left, Joined(form.batch, form.rows)), form.depth);
-  return Tabulate(before, node, Cast(type, form.left), used)(used);
+  return Tabulate(before, node, padded(element), used)(used);
 }
 
 Expr PackRight(const Node& node, const ProductForm& form, DType type, int width,

@@ -56,26 +56,72 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
   return best * lanes;
 }
 
-// Whether an i32 expression is an i16, a byte, or the difference of two bytes.
-bool FitsI16(const Expr& expr, bool whole = true) {
-  if (const std::optional<Scalar> constant = expr.AsConstant()) {
-    return constant->ToInt() >= -255 && constant->ToInt() <= 255;
+// How the operands of a product are stored for its kernel.
+struct Storage {
+  DType left;
+  DType right;
+  int group = 1;  // depth elements that one lane of a dot product takes
+};
+
+// Whether a byte less its zero point is sure to be an i8.
+bool IsCentred(const OffsetByte& byte) {
+  return byte.zero == Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
+}
+
+Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
+                      const Constness& constness) {
+  const std::optional<OffsetByte> left =
+      MatchOffsetByte(SplitPadding(form.left).inside);
+  const std::optional<OffsetByte> right =
+      MatchOffsetByte(SplitPadding(form.right).inside);
+  if (!left || !right || target.integer_dot == Target::IntegerDot::kNone) {
+    return {type, type};
   }
-  switch (expr.op()) {
-    case Op::kCast:
-      return expr.operand(0).dtype() == DType::kI16
-                 ? whole
-                 : ByteSize(expr.operand(0).dtype()) == 1 &&
-                       IsInteger(expr.operand(0).dtype());
-    case Op::kAdd:
-    case Op::kSub:
-      return whole && FitsI16(expr.operand(0), false) &&
-             FitsI16(expr.operand(1), false);
-    case Op::kGuard:
-      return FitsI16(expr.operand(1), whole) && FitsI16(expr.operand(2), whole);
-    default:
-      return false;
+  if (target.integer_dot == Target::IntegerDot::kI16Pairs ||
+      !IsCentred(*right) || !constness.IsFixed(form.right) ||
+      left->zero.has_axes() ||
+      (left->zero.op() == Op::kCast &&
+       left->zero.operand(0).dtype() != left->level.dtype())) {
+    return {DType::kI16, DType::kI16, 2};
   }
+  const std::optional<Scalar> zero = left->zero.AsConstant();
+  if (zero && Scalar::FromInt(left->level.dtype(), zero->ToInt()).ToInt() !=
+                  zero->ToInt()) {
+    return {DType::kI16, DType::kI16, 2};
+  }
+  const bool is_signed = target.integer_dot == Target::IntegerDot::kI8Quads;
+  return {IntegerType(8, is_signed), DType::kI8, 4};
+}
+
+// A dot product of bytes cannot subtract the left zero point, so the epilogue
+// takes away its product with each column's sum. Returns the left operand as
+// `type` holds it, whose padding is then the zero point.
+LeftOperand MoveZeroPoint(Node& node, const ProductForm& form, DType type,
+                          std::vector<Node>& before) {
+  const Padded padded = SplitPadding(form.left);
+  const OffsetByte byte = MatchOffsetByte(padded.inside).value_or(OffsetByte());
+  const int shift =
+      byte.level.dtype() == type ? 0 : (type == DType::kU8 ? 128 : -128);
+  const Expr zero = byte.zero + shift;
+
+  Index kept = form.batch;
+  kept.push_back(form.column);
+  const Shape shape = Extents(kept);
+  Index from = kept;
+  from.insert(from.end(), form.depth.begin(), form.depth.end());
+  const Expr sum = Expr::Accumulator(DType::kI32);
+  before.push_back(
+      {.primitive = Reduce{.extents = Extents(form.depth),
+                           .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
+                           .epilogue = sum},
+       .outputs = {Value(DType::kI32, shape)},
+       .origin = node.origin});
+  Expr& epilogue = node.As<Reduce>()->epilogue;
+  epilogue = Replace(epilogue, sum, sum - zero * before.back().output()(kept));
+  return {padded.condition,
+          Cast(type, shift == 0 ? byte.level
+                                : Bitcast(type, byte.level ^ Like(byte.level, 128))),
+          Cast(type, zero)};
 }
 
 // Splits the innermost depth axis into runs of `size`.
@@ -137,10 +183,8 @@ void Prepare(Node& node, std::vector<Node>& before, const Target& target,
       node.output().size() * Product(reduce.extents) == Dim(0)) {
     return;
   }
-  int group = 1;
-  if (type == DType::kI32 && FitsI16(form->left) && FitsI16(form->right)) {
-    group = DotDepth(target);
-  }
+  const Storage storage = ChooseStorage(*form, type, target, constness);
+  const int group = storage.group;
   if (group > 1) {
     PadDepth(node, *form, group);
     const Index depth = ProperAxes(Axes(reduce.extents, node.output().rank()));
@@ -150,12 +194,17 @@ void Prepare(Node& node, std::vector<Node>& before, const Target& target,
   }
   form = MatchProduct(node);
   if (!form) return;
-  const DType stored = group > 1 ? DType::kI16 : type;
   int width = ChoosePanelWidth(*form, type, target);
   if (group > 1) width = std::max(width, target.Lanes(ByteSize(type)));
-  const Expr left = PrepareLeft(node, *form, stored, group, before);
+  const Padded padded = SplitPadding(form->left);
+  const LeftOperand operand =
+      ByteSize(storage.left) == 1
+          ? MoveZeroPoint(node, *form, storage.left, before)
+          : LeftOperand{padded.condition, Cast(storage.left, padded.inside),
+                        Expr::Int(storage.left, 0)};
+  const Expr left = PrepareLeft(node, *form, operand, group, before);
   const Expr right =
-      PackRight(node, *form, stored, width, group, constness, before);
+      PackRight(node, *form, storage.right, width, group, constness, before);
   reduce.body = Cast(type, left) * Cast(type, right);
   reduce.schedule = Reduce::Schedule::kProduct;
   reduce.tile = width;

@@ -321,6 +321,24 @@ TEST_P(KernelTest, QuantisedProductsAreExact) {
   }
 }
 
+TEST_P(KernelTest, QuantisedConvolutionsPadWithTheZeroPoint) {
+  for (DType type : {DType::kU8, DType::kI8}) {
+    for (int64_t channels : {3, 20}) {
+      const Value x = Input({1, 7, 6, channels}, type);
+      const Value zero = Input({}, type);
+      const Value w = Weights({19, channels, 3, 3}, DType::kI8);
+      Check(b_->Reduce(DType::kI32, {1, 7, 6, 19}, {3, 3, channels}, Combiner::kSum,
+                       [&](const Index& i, const Index& r) {
+        const Dim row = i[1] + r[0] - 1;
+        const Dim column = i[2] + r[1] - 1;
+        const Expr steps = Cast(DType::kI32, x(i[0], row, column, r[2])) - Cast(DType::kI32, zero());
+        return Guard(InRange(row, 7) & InRange(column, 6), steps, Like(steps, 0)) *
+               Cast(DType::kI32, w(i[3], r[2], r[0], r[1]));
+      }));
+    }
+  }
+}
+
 TEST_P(KernelTest, FourBitWeightsStayPacked) {
   for (DType type : {DType::kU4, DType::kI4}) {
     const Value bytes = Weights({150, 64}, DType::kU8);
@@ -355,8 +373,8 @@ INSTANTIATE_TEST_SUITE_P(
     Targets, KernelTest,
     ::testing::Values(
         Machine{"avx2", {.cpu = "x86-64-v3"}},
-        Machine{"avx512", {.cpu = "x86-64-v4"}},
-        Machine{"neon", {.target = "aarch64-linux-gnu"}},
+        Machine{"avx512", {.cpu = "cascadelake"}},
+Machine{"neon", {.target = "aarch64-linux-gnu", .cpu = "cortex-a76"}},
         Machine{"scalar",
                 {.target = "arm", .cpu = "cortex-m4", .optimize_size = true}},
         Machine{"wasm", {.target = "wasm"}}),

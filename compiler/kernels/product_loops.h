@@ -1,0 +1,67 @@
+#ifndef KILN_COMPILER_KERNELS_PRODUCT_LOOPS_H_
+#define KILN_COMPILER_KERNELS_PRODUCT_LOOPS_H_
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "compiler/analysis/product.h"
+#include "compiler/graph/graph.h"
+#include "compiler/kernels/emitter.h"
+#include "compiler/kernels/frame.h"
+
+namespace kiln::kernels {
+
+// A prepared product, over the axes that its kernel loops by. Expressions are
+// lowered.
+struct ProductLoops {
+  ProductLoops(Frame& frame, const Node& node, const ProductForm& form,
+               const Expr& destination);
+
+  DType type;
+  int width;  // of a panel and of the register tile
+  int lanes;
+  int vectors;
+  int tile_rows;
+  int group = 1;  // depth elements in each lane
+  // Two steps of depth share a byte of the right operand.
+  bool shares_bytes = false;
+  Dim row_count;
+  Dim columns;
+
+  std::vector<Dim> batch;
+  // The same rows, as the left operand and as the output divide them.
+  std::vector<Dim> input_rows;
+  std::vector<Dim> output_rows;
+  std::vector<Dim> taps;  // the outer depth axes
+  Dim run;                // the innermost one
+  Dim panel;
+  Dim column;      // within a panel
+  Dim right_axis;  // columns and their groups
+
+  Expr left;
+  Expr inside;    // false where the left operand is padding
+  Dim left_step;  // bytes per step of `run`
+  Expr right;
+  Expr epilogue;
+  Expr place;
+};
+
+// One row of a tile, under one of the two divisions of rows into axes.
+class TileRow {
+ public:
+  TileRow(const Emitter& e, const std::vector<Dim>& axes, Reg first, int offset);
+
+  Emitter& emitter() { return emitter_; }
+  // What to give the emitter for an expression's value in this row.
+  Expr Of(const Expr& expr) const { return Shift(expr, axis_, offset_); }
+
+ private:
+  Emitter emitter_;
+  Dim axis_;
+  int offset_ = 0;
+};
+
+}  // namespace kiln::kernels
+
+#endif  // KILN_COMPILER_KERNELS_PRODUCT_LOOPS_H_

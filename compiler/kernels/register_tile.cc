@@ -1,0 +1,253 @@
+#include "compiler/kernels/register_tile.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/kernels/nest.h"
+
+namespace kiln::kernels {
+namespace {
+
+using loops::Variable;
+
+constexpr int kCacheLine = 64;
+
+// Where a row of the left operand starts. Rows at fixed distances share one
+// register.
+struct RowStart {
+  Reg pointer;
+  int64_t bytes = 0;
+};
+
+// A load whose address is kept from one round of a loop to the next.
+struct Stream {
+  Expr load;
+  Variable pointer;
+  int64_t step;
+};
+
+class RegisterTile {
+ public:
+  RegisterTile(Emitter& e, const ProductLoops& loops, const TileInputs& inputs)
+      : b_(e.builder()),
+        frame_(e.frame()),
+        loops_(loops),
+        in_(inputs),
+        wasm_(e.target().family == Target::Family::kWasm),
+        size_(inputs.rows * loops.vectors) {
+    ChooseUnrolling(e.target());
+    for (int i = 0; i < size_ * copies_; ++i) {
+      sums_.push_back(b_.NewVariable(b_.Int({loops.type, loops.lanes}, 0)));
+    }
+  }
+
+  std::vector<Reg> Multiply(Emitter& e) {
+    std::vector<TileRow> rows;
+    rows.reserve(in_.rows);
+    for (int r = 0; r < in_.rows; ++r) {
+      rows.emplace_back(e, loops_.input_rows, in_.first_row, r);
+    }
+    ForEachPoint(e, loops_.taps, Expr(),
+                 [&](Emitter& tap) { MultiplyTap(tap, rows); });
+    std::vector<Reg> totals;
+    for (int i = 0; i < size_; ++i) {
+      Reg total = b_.Get(sums_[i]);
+      for (int copy = 1; copy < copies_; ++copy) {
+        total = b_.Add(total, b_.Get(sums_[copy * size_ + i]));
+      }
+      totals.push_back(total);
+    }
+    return totals;
+  }
+
+ private:
+  void ChooseUnrolling(const Target& target) {
+    // Two units, each busy for four cycles, need this many independent sums.
+    constexpr int kSumsToFillPipeline = 8;
+    const bool few_sums = 2 * size_ <= kSumsToFillPipeline;
+    if (target.optimize_size) {
+      unroll_ = 1;
+    } else if (wasm_ || loops_.group > 1) {
+      // WebAssembly engines move all of a block's loads to its top, and LLVM
+      // regroups integer sums. Either way a longer block would spill.
+      unroll_ = few_sums ? 2 : 1;
+    } else {
+      unroll_ = few_sums || in_.rows == loops_.tile_rows ||
+                        loops_.row_count.is_constant()
+                    ? 4
+                    : 2;
+    }
+    if (loops_.shares_bytes && in_.right == loops_.right) {
+      unroll_ = std::max(unroll_, 2);
+    }
+    const std::optional<int64_t> length = Extent(loops_.run).AsConstant();
+    if (length && unroll_ > 2 && *length < int64_t{2} * unroll_) {
+      unroll_ = static_cast<int>(*length);
+    }
+    if (few_sums && IsFloat(loops_.type) && target.vector_bytes > 0) {
+      copies_ = std::min(unroll_, kSumsToFillPipeline / size_);
+    }
+  }
+
+  // In bytes, if it is the same between all rows of the left operand.
+  std::optional<int64_t> RowDistance() const {
+    if (in_.zeros || loops_.input_rows.size() != 1) return std::nullopt;
+    const Dim stride = Stride(loops_.left, loops_.input_rows[0]).value_or(-1);
+    if (!stride.is_constant() || stride.constant() < 0) return std::nullopt;
+    return stride.constant() * ByteSize(loops_.left.dtype());
+  }
+
+  void MultiplyTap(Emitter& tap, const std::vector<TileRow>& rows) {
+    const Expr run_start = ReplaceAxis(loops_.left, loops_.run, 0);
+    const std::optional<int64_t> distance = RowDistance();
+    Reg any_inside = tap.Emit(Expr::Bool(!in_.zeros || in_.rows > 2));
+    starts_.clear();
+    for (TileRow row : rows) {
+      if (distance && !starts_.empty()) {
+        starts_.push_back({starts_[0].pointer, starts_.back().bytes + *distance});
+        continue;
+      }
+      Emitter& e = row.emitter();
+      for (Dim axis : loops_.taps) e = e.With(axis, tap.Index(axis));
+      if (!in_.zeros) {
+        starts_.push_back({e.Address(row.Of(run_start))});
+        continue;
+      }
+      const Reg inside = e.Emit(row.Of(loops_.inside));
+      if (in_.rows <= 2) any_inside = b_.Apply(Op::kOr, {any_inside, inside});
+      starts_.push_back({b_.Select(
+          inside, e.SpeculativeAddress(row.Of(run_start)), in_.zeros)});
+    }
+    b_.If(any_inside, [&] {
+      MultiplyRun(tap.With(loops_.right_axis, b_.Index(0),
+                           loops_.lanes * loops_.group));
+    });
+  }
+
+  void MultiplyRun(Emitter e) {
+    const Dim length = Extent(loops_.run);
+    if (length.lower() > 0) {
+      for (int v = 0; v < loops_.vectors; ++v) {
+        e.Hoist(RightVector(loops_.run, v));
+      }
+    }
+    const Dim rounds = FloorDiv(length, unroll_);
+    const Dim round = frame_.NewAxis(rounds);
+    const std::vector<Stream> streams =
+        StartStreams(e, RightVector(round * unroll_, 0), round);
+    ForEachPoint(e, ProperAxes({round}), Expr(), [&](Emitter& at) {
+      Prefetch();
+      for (const Stream& stream : streams) {
+        at.DefineAddress(stream.load, b_.Get(stream.pointer));
+      }
+      for (int u = 0; u < unroll_; ++u) Step(at, round * unroll_, u);
+      for (const Stream& stream : streams) {
+        b_.Set(stream.pointer, b_.WrappingOffset(b_.Get(stream.pointer),
+                                                 b_.Index(stream.step)));
+      }
+    });
+    const Dim done = rounds * unroll_;
+    if (const std::optional<int64_t> rest = (length - done).AsConstant()) {
+      for (int u = 0; u < *rest; ++u) Step(e, done, u);
+      return;
+    }
+    b_.For(e.Index(done), e.Index(length), 1, [&](Reg k) {
+      Emitter at = e.With(loops_.run, k);
+      Step(at, loops_.run, 0);
+    });
+  }
+
+  void Prefetch() {
+    const Prefetcher& prefetcher = in_.prefetcher;
+    if (!prefetcher.next.slot) return;
+    const Reg address = b_.Get(prefetcher.next);
+    for (int line = 0; line < (prefetcher.lines * unroll_ + 3) / 4; ++line) {
+      b_.Prefetch(
+          b_.WrappingOffset(address, b_.Index(int64_t{line} * kCacheLine)));
+    }
+    b_.Set(prefetcher.next,
+           b_.WrappingOffset(
+               address, b_.Mul(prefetcher.bytes_per_step, b_.Index(unroll_))));
+  }
+
+  // Pointers that advance with a loop, where no later stage would make them.
+  std::vector<Stream> StartStreams(Emitter& e, const Expr& expr, Dim axis) {
+    std::vector<Stream> streams;
+    if (!wasm_) return streams;
+    for (const Expr& load : Loads(expr)) {
+      const Dim stride = Stride(load, axis).value_or(0);
+      if (!stride.is_constant() || stride == Dim(0) ||
+          FixedOffset(load).offset() != 0) {
+        continue;
+      }
+      streams.push_back(
+          {load,
+           b_.NewVariable(e.SpeculativeAddress(ReplaceAxis(load, axis, 0))),
+           stride.constant() * ByteSize(load.dtype())});
+    }
+    return streams;
+  }
+
+  Expr RightVector(Dim depth, int vector) const {
+    const Dim axis = loops_.right_axis;
+    return ReplaceAxes(in_.right, {loops_.run, axis},
+                       {depth, axis + vector * loops_.lanes * loops_.group});
+  }
+
+  // One step of depth, at `base + offset`, for the whole tile.
+  void Step(Emitter& e, Dim base, int offset) {
+    std::vector<Reg> right;
+    right.reserve(loops_.vectors);
+    for (int v = 0; v < loops_.vectors; ++v) {
+      right.push_back(e.EmitLanes(RightVector(base + offset, v)));
+    }
+    size_t sum = static_cast<size_t>(offset % copies_) * size_;
+    for (const RowStart& start : starts_) {
+      const Dim along = base * loops_.left_step;
+      const Dim fixed = offset * loops_.left_step + start.bytes;
+      const Reg address =
+          loops_.left_step.lower() >= 0
+              ? b_.Offset(b_.Offset(start.pointer, e.Index(along)),
+                          e.Index(fixed))
+              : b_.WrappingOffset(start.pointer, e.Index(along + fixed));
+      Reg left = b_.Splat(b_.Load({loops_.type}, address), loops_.lanes);
+      if (loops_.group > 1) {
+        left = b_.Bitcast({loops_.left.dtype(), right[0].type.lanes}, left);
+      }
+      for (Reg vector : right) {
+        b_.Set(sums_[sum], MultiplyAdd(left, vector, b_.Get(sums_[sum])));
+        ++sum;
+      }
+    }
+  }
+
+  Reg MultiplyAdd(Reg left, Reg right, Reg sum) {
+    if (loops_.group > 1) return b_.Dot(sum, left, right);
+    if (IsFloat(loops_.type)) return b_.Apply(Op::kMulAdd, {left, right, sum});
+    return b_.Add(sum, b_.Mul(left, right));
+  }
+
+  loops::LoopBuilder& b_;
+  Frame& frame_;
+  const ProductLoops& loops_;
+  const TileInputs& in_;
+  bool wasm_;
+  int size_;  // in vectors
+  int unroll_ = 1;
+  int copies_ = 1;  // of the sums; steps of depth take them in turn
+  std::vector<Variable> sums_;
+  std::vector<RowStart> starts_;  // at the current tap
+};
+
+}  // namespace
+
+std::vector<Reg> MultiplyTile(Emitter& e, const ProductLoops& loops,
+                              const TileInputs& inputs) {
+  return RegisterTile(e, loops, inputs).Multiply(e);
+}
+
+}  // namespace kiln::kernels
