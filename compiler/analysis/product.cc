@@ -59,7 +59,8 @@ std::optional<OffsetByte> MatchOffsetByte(const Expr& expr) {
   };
   if (expr.dtype() != DType::kI32) return std::nullopt;
   if (widens_byte(expr)) return OffsetByte{expr.operand(0), Like(expr, 0)};
-  if (expr.op() != Op::kSub || !widens_byte(expr.operand(0))) return std::nullopt;
+  if (expr.op() != Op::kSub || !widens_byte(expr.operand(0)))
+    return std::nullopt;
   const Expr& zero = expr.operand(1);
   const std::optional<Scalar> known = zero.AsConstant();
   if (known ? known->ToInt() < INT8_MIN || known->ToInt() > UINT8_MAX

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/support/check.h"
+#include "compiler/target/resolve.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/Constants.h"
@@ -416,7 +417,7 @@ Value* Arithmetic::NativeDot(DType a_type, DType b_type, Values x) {
                                    p.drop_front()));
     });
   }
-  if (native == IntegerDot::kI8Quads && a_type == b_type &&
+  if (HasFeature(target_, "dotprod") && a_type == b_type &&
       ByteSize(a_type) == 1) {
     const bool is_signed = a_type == DType::kI8;
     intrinsic::ID id =
@@ -427,11 +428,14 @@ Value* Arithmetic::NativeDot(DType a_type, DType b_type, Values x) {
       return b_.CreateIntrinsic(p[0]->getType(), id, p);
     });
   }
-  const bool quads = native == IntegerDot::kU8I8Quads &&
-                     types == std::pair{DType::kU8, DType::kI8};
-  if (target_.family != Family::kX86 || !(pairs || quads)) return nullptr;
-  const int part =
-      bytes % target_.vector_bytes == 0 ? target_.vector_bytes : 16;
+  if (target_.family != Family::kX86) return nullptr;
+  int part = 16;
+  if (bytes % 32 == 0 && HasFeature(target_, "avx2")) part = 32;
+  if (bytes % 64 == 0 && HasFeature(target_, "avx512bw")) part = 64;
+  const bool quads = types == std::pair{DType::kU8, DType::kI8} &&
+                     (HasFeature(target_, "avx512vnni") ||
+                      (part < 64 && HasFeature(target_, "avxvnni")));
+  if (!pairs && !quads) return nullptr;
   return InParts(bytes / part, x, [&](Values p) -> Value* {
     llvm::Type* type = p[0]->getType();
     const intrinsic::ID id = X86Dot(quads, part);

@@ -38,9 +38,10 @@ class ProductGenerator {
                 b_.Stack(tile_buffer_.byte_size().constant(), kCacheLine));
     if (DecodesOnce()) ReserveDecodedPanel(e);
     const int64_t block_rows = BlockRows();
-    const Dim block = frame_.NewAxis(loops_.row_count.upper() <= block_rows
-                                         ? 1
-                                         : CeilDiv(loops_.row_count, block_rows));
+    const Dim block =
+        frame_.NewAxis(loops_.row_count.upper() <= block_rows
+                           ? 1
+                           : CeilDiv(loops_.row_count, block_rows));
     std::vector<Dim> tasks = loops_.batch;
     tasks.push_back(block);
     tasks.push_back(loops_.panel);
@@ -56,7 +57,9 @@ class ProductGenerator {
   }
 
  private:
-  Dim Depth() const { return Product(Extents(loops_.taps)) * Extent(loops_.run); }
+  Dim Depth() const {
+    return Product(Extents(loops_.taps)) * Extent(loops_.run);
+  }
 
   // Whether narrow weights are widened into scratch, for all tiles of a block,
   // instead of in registers by each.
@@ -79,16 +82,19 @@ class ProductGenerator {
   }
 
   void DecodePanel(Emitter e) {
-    const int steps = loops_.shares_bytes && Mod(Extent(loops_.run), 2) == Dim(0) ? 2 : 1;
+    const int steps =
+        loops_.shares_bytes && Mod(Extent(loops_.run), 2) == Dim(0) ? 2 : 1;
     const Dim round = frame_.NewAxis(FloorDiv(Extent(loops_.run), steps));
     const int lanes = loops_.lanes * loops_.group;
     const auto at = [&](const Expr& expr, int step, int vector) {
-      return ReplaceAxes(expr, {loops_.run, loops_.right_axis},
-                         {round * steps + step, loops_.right_axis + vector * lanes});
+      return ReplaceAxes(
+          expr, {loops_.run, loops_.right_axis},
+          {round * steps + step, loops_.right_axis + vector * lanes});
     };
     ForEachPoint(e, loops_.taps, Expr(), [&](Emitter& tap) {
       Emitter wide = tap.With(loops_.right_axis, b_.Index(0), lanes);
-      for (int v = 0; v < loops_.vectors; ++v) wide.Hoist(at(loops_.right, 0, v));
+      for (int v = 0; v < loops_.vectors; ++v)
+        wide.Hoist(at(loops_.right, 0, v));
       ForEachPoint(wide, ProperAxes({round}), Expr(), [&](Emitter& inner) {
         for (int i = 0; i < steps * loops_.vectors; ++i) {
           inner.Store(at(shared_right_, i % steps, i / steps),
@@ -112,7 +118,8 @@ class ProductGenerator {
     int64_t tiles = std::clamp(budget / (run_bytes * loops_.tile_rows),
                                fewest_tiles, kMostTiles);
     if (loops_.row_count.is_constant()) {
-      const int64_t all = CeilDiv(loops_.row_count, loops_.tile_rows).constant();
+      const int64_t all =
+          CeilDiv(loops_.row_count, loops_.tile_rows).constant();
       const int64_t blocks = std::max<int64_t>((all + tiles / 2) / tiles, 1);
       tiles = (all + blocks - 1) / blocks;
     }
@@ -155,12 +162,14 @@ class ProductGenerator {
         e, b_.Max(tiles, b_.Index(1)),
         loops_.row_count.upper() < 2 * loops_.tile_rows
             ? 1
-            : std::clamp<int64_t>(loops_.row_count.lower() / loops_.tile_rows, 2, 8));
+            : std::clamp<int64_t>(loops_.row_count.lower() / loops_.tile_rows,
+                                  2, 8));
     b_.For(begin, whole, loops_.tile_rows, [&](Reg row) {
       Emitter tile = e;
       FinishWholeTile(tile, row,
-                      MultiplyTile(tile, loops_, {row, loops_.tile_rows,
-                                                  shared_right_, zeros_, prefetcher}));
+                      MultiplyTile(tile, loops_,
+                                   {row, loops_.tile_rows, shared_right_,
+                                    zeros_, prefetcher}));
     });
     const Dim remainder = Mod(loops_.row_count, loops_.tile_rows);
     if (remainder == Dim(0)) return;
@@ -170,7 +179,8 @@ class ProductGenerator {
         if (remainder.is_constant() && remainder.constant() != rows) continue;
         b_.If(b_.Apply(Op::kEq, {rest, b_.Index(rows)}), [&] {
           Emitter tile = e;
-          Spill(MultiplyTile(tile, loops_, {whole, rows, loops_.right, zeros_, {}}));
+          Spill(MultiplyTile(tile, loops_,
+                             {whole, rows, loops_.right, zeros_, {}}));
         });
       }
       Emitter tile = e;
@@ -205,7 +215,8 @@ class ProductGenerator {
         TileRow row(wide, loops_.output_rows, first, r);
         for (int v = 0; v < loops_.vectors; ++v) {
           Emitter at = row.emitter();
-          at.Define(Expr::Accumulator(loops_.type), sums[r * loops_.vectors + v]);
+          at.Define(Expr::Accumulator(loops_.type),
+                    sums[r * loops_.vectors + v]);
           at.Store(row.Of(vector(loops_.place, v)),
                    at.Emit(row.Of(vector(loops_.epilogue, v))));
         }

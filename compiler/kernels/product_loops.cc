@@ -47,9 +47,10 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
     group = static_cast<int>(Extent(within).constant());
     right_axis = frame.NewAxis(width * group);
     left = ReplaceAxis(left, within, 0);
-    right = Cast(IntegerType(Info(type).bits / group, true),
-                 ReplaceAxes(right, {column, within},
-                             {FloorDiv(right_axis, group), Mod(right_axis, group)}));
+    right = Cast(
+        IntegerType(Info(type).bits / group, true),
+        ReplaceAxes(right, {column, within},
+                    {FloorDiv(right_axis, group), Mod(right_axis, group)}));
   }
   input_rows = SimplifyAxes(frame, form.rows, {&left, &inside});
 

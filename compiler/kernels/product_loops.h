@@ -50,7 +50,8 @@ struct ProductLoops {
 // One row of a tile, under one of the two divisions of rows into axes.
 class TileRow {
  public:
-  TileRow(const Emitter& e, const std::vector<Dim>& axes, Reg first, int offset);
+  TileRow(const Emitter& e, const std::vector<Dim>& axes, Reg first,
+          int offset);
 
   Emitter& emitter() { return emitter_; }
   // What to give the emitter for an expression's value in this row.

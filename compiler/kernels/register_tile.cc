@@ -108,7 +108,8 @@ class RegisterTile {
     starts_.clear();
     for (TileRow row : rows) {
       if (distance && !starts_.empty()) {
-        starts_.push_back({starts_[0].pointer, starts_.back().bytes + *distance});
+        starts_.push_back(
+            {starts_[0].pointer, starts_.back().bytes + *distance});
         continue;
       }
       Emitter& e = row.emitter();

@@ -74,14 +74,16 @@ class IntegerProducts {
     const std::optional<Quantized> q = ThroughView(padded.inside);
     if (!q || (padded.condition && q->scale.has_axes())) return std::nullopt;
     const Expr steps = Cast(DType::kI32, q->level) - q->zero;
-    return std::pair(
-        padded.condition ? Guard(padded.condition, steps, Like(steps, 0)) : steps,
-        q->scale);
+    return std::pair(padded.condition
+                         ? Guard(padded.condition, steps, Like(steps, 0))
+                         : steps,
+                     q->scale);
   }
 
   void Rewrite(Node& node, const ProductForm& form) const {
     constexpr int64_t kLargestStep = 255 + 128;
-    constexpr int64_t kDeepestExactSum = INT32_MAX / (kLargestStep * kLargestStep);
+    constexpr int64_t kDeepestExactSum =
+        INT32_MAX / (kLargestStep * kLargestStep);
     Reduce& reduce = *node.As<Reduce>();
     const auto left = Factor(form.left);
     const auto right = Factor(form.right);

@@ -89,7 +89,8 @@ Expr WithBorder(const Node& node, const LeftOperand& left, const Expr& main,
     inside = inside & InRange(from[k], source.dim(k));
   }
   return AppendMap(before, node, shape,
-                   Guard(inside, Replace(left.element, main, source(from)), left.fill))(index);
+                   Guard(inside, Replace(left.element, main, source(from)),
+                         left.fill))(index);
 }
 
 // Panels of one load or of a whole operand, indexed as the product does.
@@ -186,7 +187,9 @@ bool DecodesWeights(const Expr& right, DType type, const Constness& constness) {
 
 }  // namespace
 
-Expr PrepareLeft(const Node& node, const ProductForm& form, const LeftOperand& left, int group, std::vector<Node>& before) {
+Expr PrepareLeft(const Node& node, const ProductForm& form,
+                 const LeftOperand& left, int group,
+                 std::vector<Node>& before) {
   // Below this, testing each tap costs more than copying the input once.
   constexpr int kShortestGuardedRun = 16;
   const Expr& element = left.element;
@@ -206,8 +209,8 @@ Expr PrepareLeft(const Node& node, const ProductForm& form, const LeftOperand& l
   if (is_streamable(main)) {
     const bool guard_is_cheap =
         !left.inside || (IsZero(left.fill) && !UsesAny(left.inside, run) &&
-         LoadStride(main, run.back()) == Dim(1) &&
-         Product(Extents(run)).lower() >= kShortestGuardedRun);
+                         LoadStride(main, run.back()) == Dim(1) &&
+                         Product(Extents(run)).lower() >= kShortestGuardedRun);
     if (guard_is_cheap) {
       Expr load = main;
       if (element != main) {
@@ -220,8 +223,7 @@ Expr PrepareLeft(const Node& node, const ProductForm& form, const LeftOperand& l
       return padded(load);
     }
     if (OnlyGuardsRange(left.inside, main)) {
-      if (Expr load = WithBorder(node, left, main, axes, before))
-        return load;
+      if (Expr load = WithBorder(node, left, main, axes, before)) return load;
     }
   }
   const Index used =

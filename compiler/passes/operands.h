@@ -21,7 +21,8 @@ struct LeftOperand {
 
 // A load that is linear in depth, under a guard if that is cheap.
 // With `group` above 1, the last depth axis has that extent and is contiguous.
-Expr PrepareLeft(const Node& node, const ProductForm& form, const LeftOperand& left, int group, std::vector<Node>& before);
+Expr PrepareLeft(const Node& node, const ProductForm& form,
+                 const LeftOperand& left, int group, std::vector<Node>& before);
 
 // Loads from panels of `width` columns, zero past the last column. Narrow
 // weights stay narrow; whatever else is stored as `type`.

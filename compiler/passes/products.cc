@@ -65,7 +65,8 @@ struct Storage {
 
 // Whether a byte less its zero point is sure to be an i8.
 bool IsCentred(const OffsetByte& byte) {
-  return byte.zero == Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
+  return byte.zero ==
+         Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
 }
 
 Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
@@ -111,16 +112,18 @@ LeftOperand MoveZeroPoint(Node& node, const ProductForm& form, DType type,
   from.insert(from.end(), form.depth.begin(), form.depth.end());
   const Expr sum = Expr::Accumulator(DType::kI32);
   before.push_back(
-      {.primitive = Reduce{.extents = Extents(form.depth),
-                           .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
-                           .epilogue = sum},
+      {.primitive =
+           Reduce{.extents = Extents(form.depth),
+                  .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
+                  .epilogue = sum},
        .outputs = {Value(DType::kI32, shape)},
        .origin = node.origin});
   Expr& epilogue = node.As<Reduce>()->epilogue;
   epilogue = Replace(epilogue, sum, sum - zero * before.back().output()(kept));
   return {padded.condition,
-          Cast(type, shift == 0 ? byte.level
-                                : Bitcast(type, byte.level ^ Like(byte.level, 128))),
+          Cast(type, shift == 0
+                         ? byte.level
+                         : Bitcast(type, byte.level ^ Like(byte.level, 128))),
           Cast(type, zero)};
 }
 

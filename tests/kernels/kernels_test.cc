@@ -327,14 +327,17 @@ TEST_P(KernelTest, QuantisedConvolutionsPadWithTheZeroPoint) {
       const Value x = Input({1, 7, 6, channels}, type);
       const Value zero = Input({}, type);
       const Value w = Weights({19, channels, 3, 3}, DType::kI8);
-      Check(b_->Reduce(DType::kI32, {1, 7, 6, 19}, {3, 3, channels}, Combiner::kSum,
-                       [&](const Index& i, const Index& r) {
-        const Dim row = i[1] + r[0] - 1;
-        const Dim column = i[2] + r[1] - 1;
-        const Expr steps = Cast(DType::kI32, x(i[0], row, column, r[2])) - Cast(DType::kI32, zero());
-        return Guard(InRange(row, 7) & InRange(column, 6), steps, Like(steps, 0)) *
-               Cast(DType::kI32, w(i[3], r[2], r[0], r[1]));
-      }));
+      Check(b_->Reduce(DType::kI32, {1, 7, 6, 19}, {3, 3, channels},
+                       Combiner::kSum, [&](const Index& i, const Index& r) {
+                         const Dim row = i[1] + r[0] - 1;
+                         const Dim column = i[2] + r[1] - 1;
+                         const Expr steps =
+                             Cast(DType::kI32, x(i[0], row, column, r[2])) -
+                             Cast(DType::kI32, zero());
+                         return Guard(InRange(row, 7) & InRange(column, 6),
+                                      steps, Like(steps, 0)) *
+                                Cast(DType::kI32, w(i[3], r[2], r[0], r[1]));
+                       }));
     }
   }
 }
@@ -374,7 +377,7 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(
         Machine{"avx2", {.cpu = "x86-64-v3"}},
         Machine{"avx512", {.cpu = "cascadelake"}},
-Machine{"neon", {.target = "aarch64-linux-gnu", .cpu = "cortex-a76"}},
+        Machine{"neon", {.target = "aarch64-linux-gnu", .cpu = "cortex-a76"}},
         Machine{"scalar",
                 {.target = "arm", .cpu = "cortex-m4", .optimize_size = true}},
         Machine{"wasm", {.target = "wasm"}}),
