@@ -5,6 +5,7 @@
 // and may leave dead nodes behind.
 
 #include "compiler/graph/graph.h"
+#include "compiler/passes/choices.h"
 #include "compiler/target/target.h"
 
 namespace kiln::passes {
@@ -25,10 +26,10 @@ void InlineMaps(Graph& graph, const Target& target);
 void FuseEpilogues(Graph& graph, const Target& target);
 
 // Does 3x3 convolutions with fewer multiplications, where that is faster.
-void UseWinograd(Graph& graph, const Target& target);
+void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser);
 
 // Prepares matrix products and convolutions for the register-tiled kernel.
-void PackProducts(Graph& graph, const Target& target);
+void PackProducts(Graph& graph, const Target& target, const Chooser& chooser);
 
 // Lays other constants out in the order in which their kernel reads them.
 void AlignConstants(Graph& graph, const Target& target);

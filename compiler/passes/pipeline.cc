@@ -16,6 +16,8 @@ namespace {
 struct Pass {
   std::string_view name;
   void (*run)(Graph&, const Target&);
+  // Instead, for a pass whose choices can be tuned.
+  void (*run_choosing)(Graph&, const Target&, const Chooser&);
 };
 
 constexpr Pass kPipeline[] = {
@@ -25,8 +27,8 @@ constexpr Pass kPipeline[] = {
     {"epilogues", passes::FuseEpilogues},
     {"inline", passes::InlineMaps},
     {"epilogues", passes::FuseEpilogues},
-    {"winograd", passes::UseWinograd},
-    {"pack", passes::PackProducts},
+    {"winograd", nullptr, passes::UseWinograd},
+    {"pack", nullptr, passes::PackProducts},
     {"inline", passes::InlineMaps},
     {"align-constants", passes::AlignConstants},
     {"fold", passes::FoldConstants},
@@ -48,7 +50,11 @@ absl::Status Optimize(Graph& graph, const Target& target,
   RemoveDeadNodes(graph.body);
   for (const Pass& pass : kPipeline) {
     if (std::ranges::count(options.disabled, pass.name) > 0) continue;
-    pass.run(graph, target);
+    if (pass.run != nullptr) {
+      pass.run(graph, target);
+    } else {
+      pass.run_choosing(graph, target, options.chooser);
+    }
     RemoveDeadNodes(graph.body);
     if (options.after_pass) options.after_pass(pass.name, graph);
     if (!options.verify) continue;

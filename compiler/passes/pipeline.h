@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "compiler/graph/graph.h"
+#include "compiler/passes/choices.h"
 #include "compiler/target/target.h"
 
 namespace kiln {
@@ -18,6 +19,7 @@ struct PassOptions {
   // Verifies the graph after each pass, and blames the pass for a fault.
   bool verify = false;
   std::function<void(std::string_view pass, const Graph&)> after_pass;
+  Chooser chooser;  // may be null
 };
 
 std::vector<std::string_view> PassNames();

@@ -174,7 +174,7 @@ void PadDepth(Node& node, const ProductForm& form, int group) {
 }
 
 void Prepare(Node& node, std::vector<Node>& before, const Target& target,
-             const Constness& constness) {
+             const Constness& constness, const Chooser& chooser) {
   std::optional<ProductForm> form = MatchProduct(node);
   if (!form || constness.Folds(node.output())) return;
   Reduce& reduce = *node.As<Reduce>();
@@ -205,6 +205,7 @@ void Prepare(Node& node, std::vector<Node>& before, const Target& target,
           ? MoveZeroPoint(node, *form, storage.left, before)
           : LeftOperand{padded.condition, Cast(storage.left, padded.inside),
                         Expr::Int(storage.left, 0)};
+  RevisePanelWidth(chooser, node, *form, target, width);
   const Expr left = PrepareLeft(node, *form, operand, group, before);
   const Expr right =
       PackRight(node, *form, storage.right, width, group, constness, before);
@@ -215,10 +216,10 @@ void Prepare(Node& node, std::vector<Node>& before, const Target& target,
 
 }  // namespace
 
-void PackProducts(Graph& graph, const Target& target) {
+void PackProducts(Graph& graph, const Target& target, const Chooser& chooser) {
   const Constness constness(graph);
   ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
-    Prepare(node, before, target, constness);
+    Prepare(node, before, target, constness, chooser);
   });
 }
 

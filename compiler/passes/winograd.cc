@@ -279,7 +279,7 @@ class Decomposition {
 
 }  // namespace
 
-void UseWinograd(Graph& graph, const Target& target) {
+void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser) {
   // With few channels the transforms cost more than they save.
   constexpr int kFewestChannels = 16;
   if (target.optimize_size || target.vector_bytes == 0) {
@@ -294,7 +294,9 @@ void UseWinograd(Graph& graph, const Target& target) {
         Extent(form->column).lower() < kFewestChannels) {
       return;
     }
-    const Method method = ChooseMethod(node, target);
+    Method method = ChooseMethod(node, target);
+    ReviseConvolution(chooser, node, *form, target, method.tile,
+                      method.transforms_weights);
     if (method.tile == 0) return;
     Decomposition decomposition(node, *form, method.tile, before);
     if (method.transforms_weights) {
