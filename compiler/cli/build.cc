@@ -66,7 +66,12 @@ absl::Status CheckRunnable(const Options& options) {
     return absl::FailedPreconditionError(
         "only your own program can supply an --operator; use kiln compile");
   }
-  if (UsesInterpreter(options)) return absl::OkStatus();
+  if (UsesInterpreter(options)) {
+    return options.compile.passes.weights == WeightFormat::kAsImported
+               ? absl::OkStatus()
+               : absl::FailedPreconditionError(
+                     "--weights needs a target that is compiled");
+  }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
   if (UsesLoader(target) || (target.family == host.family &&

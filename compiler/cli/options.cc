@@ -173,7 +173,7 @@ std::vector<Flag> ImportFlags(ImportOptions& options) {
        List(options.inputs)},
       {"--outputs-only", "NAME,...", "end the graph at these values",
        List(options.outputs)},
-      {"--operator", "OP=FUNCTION", "have the C caller supply an operator",
+      {"--operator", "OP=FUNCTION", "have your program supply an operator",
        Assignment("my.domain.Warp=warp",
                   [&](const std::string& op_type, std::string_view function) {
                     options.user_operators.push_back(
@@ -218,6 +218,11 @@ std::vector<Flag> CommonFlags(Options& options) {
       {
           {"--name", "NAME", "of the files and functions (the model's stem)",
            Text(options.name)},
+          {"--weights", "f16|int8|int4", "compress large float weights",
+           Choice(options.compile.passes.weights,
+                  {{"f16", WeightFormat::kF16},
+                   {"int8", WeightFormat::kInt8},
+                   {"int4", WeightFormat::kInt4}})},
           {"--state", "INPUT=OUTPUT", "let an output overwrite an input",
            state("h_in=h_out", /*is_cache=*/false)},
           {"--cache", "INPUT=OUTPUT",

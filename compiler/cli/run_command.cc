@@ -1,5 +1,6 @@
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,22 +9,25 @@
 #include "compiler/cli/build.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/input_source.h"
+#include "compiler/runner/compare.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/runner/port_text.h"
 #include "compiler/support/status.h"
 
 namespace kiln {
+namespace {
 
-absl::StatusOr<int> RunCommand(const Options& options) {
+struct Results {
+  std::vector<Port> ports;
+  std::vector<std::vector<PortValue>> by_source;
+};
+
+absl::StatusOr<Results> RunAll(const Options& options,
+                               const std::vector<InputSource>& sources) {
   const std::string& path = options.paths.front();
-  KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
-                        InputSources(options));
   KILN_ASSIGN_OR_RETURN(const LoadedModel model,
                         LoadModel(path, options, sources.front().Locator()));
-  const std::vector<Port>& ports = model.signature.outputs;
-
-  // Nothing is saved unless every run succeeds.
-  std::vector<std::vector<PortValue>> results;
+  Results results{model.signature.outputs};
   for (const InputSource& source : sources) {
     KILN_ASSIGN_OR_RETURN(const Arguments arguments,
                           source.Read(path, model.signature));
@@ -31,20 +35,57 @@ absl::StatusOr<int> RunCommand(const Options& options) {
     KILN_RETURN_IF_ERROR(
         About(source.data_set.empty() ? path : path + ", " + source.data_set,
               outputs.status()));
-    results.push_back(*std::move(outputs));
+    results.by_source.push_back(*std::move(outputs));
+  }
+  return results;
+}
+
+// What --weights did to one output.
+std::string Loss(const Port& port, const PortValue& actual,
+                 const PortValue& exact) {
+  if (port.kind == Port::Kind::kTensor && !port.optional &&
+      IsFloat(actual[0].dtype())) {
+    if (const auto error = RelativeError(actual[0], exact[0])) {
+      return absl::StrFormat("the largest error is %.1e of the largest value",
+                             *error);
+    }
+  }
+  return Difference(port, actual, exact, {}).value_or("no difference");
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunCommand(const Options& options) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
+                        InputSources(options));
+  // Nothing is saved unless every run succeeds.
+  KILN_ASSIGN_OR_RETURN(const Results results, RunAll(options, sources));
+  std::optional<Results> exact;
+  if (!options.quiet &&
+      options.compile.passes.weights != WeightFormat::kAsImported) {
+    Options uncompressed = options;
+    uncompressed.compile.passes.weights = WeightFormat::kAsImported;
+    uncompressed.dump_folder.clear();
+    uncompressed.verbose = false;
+    KILN_ASSIGN_OR_RETURN(exact, RunAll(uncompressed, sources));
   }
 
+  const std::vector<Port>& ports = results.ports;
   for (size_t i = 0; i < sources.size(); ++i) {
     const std::string& data_set = sources[i].data_set;
+    const std::vector<PortValue>& outputs = results.by_source[i];
     if (!options.output_folder.empty()) {
       std::filesystem::path folder = options.output_folder;
       if (!data_set.empty()) folder /= data_set;
-      KILN_RETURN_IF_ERROR(WriteOutputs(folder, ports, results[i]));
+      KILN_RETURN_IF_ERROR(WriteOutputs(folder, ports, outputs));
     }
     if (options.quiet) continue;
     if (!data_set.empty()) absl::PrintF("%s\n", data_set);
     for (size_t k = 0; k < ports.size(); ++k) {
-      absl::PrintF("%s", Summary(ports[k], results[i][k]));
+      absl::PrintF("%s", Summary(ports[k], outputs[k]));
+      if (!exact) continue;
+      absl::PrintF("  against the original weights: %s\n",
+                   Loss(ports[k], outputs[k], exact->by_source[i][k]));
     }
   }
   return 0;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/graph/text.h"
 #include "compiler/graph/traversal.h"
+#include "compiler/passes/compress.h"
 #include "compiler/passes/passes.h"
 
 namespace kiln {
@@ -48,6 +49,11 @@ std::vector<std::string_view> PassNames() {
 absl::Status Optimize(Graph& graph, const Target& target,
                       const PassOptions& options) {
   RemoveDeadNodes(graph.body);
+  if (options.weights != WeightFormat::kAsImported) {
+    // Exporters put transpositions and the like between weights and their use.
+    passes::FoldConstants(graph, target);
+    passes::CompressWeights(graph, options.weights);
+  }
   for (const Pass& pass : kPipeline) {
     if (std::ranges::count(options.disabled, pass.name) > 0) continue;
     if (pass.run != nullptr) {

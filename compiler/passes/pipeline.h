@@ -1,6 +1,7 @@
 #ifndef KILN_COMPILER_PASSES_PIPELINE_H_
 #define KILN_COMPILER_PASSES_PIPELINE_H_
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -13,7 +14,10 @@
 
 namespace kiln {
 
+enum class WeightFormat : uint8_t { kAsImported, kF16, kInt8, kInt4 };
+
 struct PassOptions {
+  WeightFormat weights = WeightFormat::kAsImported;
   // Names of passes to leave out. The graph compiles without any of them.
   std::vector<std::string> disabled;
   // Verifies the graph after each pass, and blames the pass for a fault.

@@ -1,5 +1,6 @@
 #include "compiler/runner/compare.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -131,6 +132,22 @@ std::optional<std::string> Difference(const Port& port, const PortValue& actual,
   return port.kind == Port::Kind::kSequence
              ? SequenceDifference(got, want, tolerance)
              : MapDifference(got, want, tolerance);
+}
+
+std::optional<double> RelativeError(const Tensor& actual,
+                                    const Tensor& expected) {
+  if (actual.shape() != expected.shape()) return std::nullopt;
+  double difference = 0;
+  double scale = 0;
+  for (int64_t i = 0, count = actual.size(); i < count; ++i) {
+    const double got = actual.Get(i).ToDouble();
+    const double want = expected.Get(i).ToDouble();
+    if (std::isfinite(want)) scale = std::max(scale, std::abs(want));
+    if (got == want || (std::isnan(got) && std::isnan(want))) continue;
+    if (std::isnan(got - want)) return HUGE_VAL;
+    difference = std::max(difference, std::abs(got - want));
+  }
+  return difference == 0 ? 0 : difference / scale;
 }
 
 }  // namespace kiln

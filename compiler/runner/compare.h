@@ -25,6 +25,11 @@ std::optional<std::string> Difference(const Port& port, const PortValue& actual,
                                       const PortValue& expected,
                                       const Tolerance& tolerance);
 
+// The largest difference over the largest expected magnitude, or nothing if the
+// shapes differ. Elements that are equal, or both NaN, do not differ.
+std::optional<double> RelativeError(const Tensor& actual,
+                                    const Tensor& expected);
+
 }  // namespace kiln
 
 #endif  // KILN_COMPILER_RUNNER_COMPARE_H_

@@ -1,22 +1,16 @@
 """compile, run, test and bench, on the target that KILN_OPTIONS selects."""
 
 import json
-import os
 import unittest
 
 import numpy as np
 
-from tests.cli.workspace import ADD, Workspace
+from tests.cli.workspace import ADD, IS_WASM, TargetWorkspace
 
-OPTIONS = os.environ.get("KILN_OPTIONS", "").split()
-IS_WASM = "--target=wasm" in OPTIONS
 ROWS = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
-class TargetWorkspace(Workspace):
-    def call(self, *arguments, **options):
-        return super().call(*arguments, *OPTIONS, **options)
-
+class CaseWorkspace(TargetWorkspace):
     def add_case(self, name, error=0.0):
         self.model(ADD, f"{name}/model.onnx")
         for index, rows in enumerate([ROWS, ROWS[:1]]):
@@ -27,7 +21,7 @@ class TargetWorkspace(Workspace):
         return name
 
 
-class CompileTest(TargetWorkspace):
+class CompileTest(CaseWorkspace):
     def test_writes_the_bundle_and_lists_it(self):
         model = self.model(ADD, "müde modelle/My Net.ONNX")
         summary = self.succeeds("compile", model, "-o", "a b/out")
@@ -46,7 +40,7 @@ class CompileTest(TargetWorkspace):
         self.assertEqual(self.contents("out"), before)
 
 
-class RunTest(TargetWorkspace):
+class RunTest(CaseWorkspace):
     def test_runs_every_data_set(self):
         case = self.add_case("case")
         self.succeeds("run", "case/model.onnx", "--inputs", case, "--outputs", "out")
@@ -108,7 +102,7 @@ class RunTest(TargetWorkspace):
         self.assertNotEqual(first, other)
 
 
-class TestTest(TargetWorkspace):
+class TestTest(CaseWorkspace):
     def test_reports_each_case_and_goes_on(self):
         cases = [self.add_case("off", error=0.5), "missing", self.add_case("good")]
         result = self.call("test", *cases)
@@ -147,7 +141,7 @@ class TestTest(TargetWorkspace):
         )
 
 
-class BenchTest(TargetWorkspace):
+class BenchTest(CaseWorkspace):
     PRODUCT = "g (float[N,64] a, float[64,32] b) => (float[N,32] c) { [project] c = MatMul(a, b) }"
 
     def test_times_a_size_of_a_symbolic_model(self):

@@ -10,6 +10,8 @@ from typing import Any
 import onnx
 
 KILN = Path(os.environ["KILN"]).absolute()
+OPTIONS = os.environ.get("KILN_OPTIONS", "").split()
+IS_WASM = "--target=wasm" in OPTIONS
 
 ADD = "add (float[N,3] left, float[N,3] right) => (float[N,3] sum) { sum = Add(left, right) }"
 
@@ -55,3 +57,10 @@ class Workspace(unittest.TestCase):
         self.assertEqual((result.returncode, result.stdout), (status, ""), result.stderr)
         self.assertRegex(result.stderr, r"\Aerror: .+\n(  .+\n)*\Z")
         return result.stderr
+
+
+class TargetWorkspace(Workspace):
+    """Adds the options in KILN_OPTIONS, which select a target, to every call."""
+
+    def call(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+        return super().call(*arguments, *OPTIONS, **options)

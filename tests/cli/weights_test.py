@@ -1,0 +1,105 @@
+"""How large weights are in a bundle, on the target that KILN_OPTIONS selects."""
+
+import re
+import unittest
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.cli.workspace import TargetWorkspace
+
+RANDOM = np.random.default_rng(0)
+IDS = np.int64([3, 0, 255])
+MATRIX = RANDOM.normal(size=(256, 256)).astype(np.float32)
+ROWS = RANDOM.normal(size=(5, 256)).astype(np.float32)
+FILTERS = RANDOM.normal(size=(64, 64, 3, 3)).astype(np.float32)
+IMAGE = RANDOM.normal(size=(1, 64, 28, 28)).astype(np.float32)
+
+# Each has one input x, and weights w.
+USES = {
+    "product": ("y = MatMul(x, w)", ROWS, MATRIX),
+    "transposed": ("t = Transpose(w) y = MatMul(x, t)", ROWS, MATRIX),
+    "left": ("t = Transpose(x) y = MatMul(w, t)", ROWS, MATRIX),
+    "lookup": ("y = Gather(w, x)", IDS, MATRIX),
+    "convolution": ("y = Conv<pads = [1, 1, 1, 1]>(x, w)", IMAGE, FILTERS),
+}
+# Bytes for each weight with its share of a scale, and the least and most error.
+FORMATS = {"f16": (2, 1e-5, 1e-3), "int8": (1, 1e-3, 2e-2), "int4": (0.625, 2e-2, 0.2)}
+OVERHEAD = 4096
+
+
+class WeightsWorkspace(TargetWorkspace):
+    def save(self, nodes, x, *weights):
+        x_type = "int64" if x is IDS else "float"
+        shape = ",".join(["N", *map(str, x.shape[1:])])
+        model = onnx.parser.parse_model(
+            f'<ir_version: 10, opset_import: ["": 21]> g ({x_type}[{shape}] x) => (y) {{{nodes}}}'
+        )
+        model.graph.initializer.extend(weights)
+        onnx.save(model, self.folder / "model.onnx")
+        self.save_tensor("in/input_0.pb", x)
+
+    def weight_bytes(self, *options):
+        self.succeeds("compile", "model.onnx", "-o", "out", *options)
+        return (self.folder / "out/model.weights.bin").stat().st_size
+
+    def result(self, *options):
+        summary = self.succeeds("run", "model.onnx", "--inputs=in", "--outputs=in", *options)
+        return self.load_tensor("in/output_0.pb"), summary
+
+
+class CompressionTest(WeightsWorkspace):
+    def test_shrinks_weights_and_reports_the_cost(self):
+        for use, (nodes, x, w) in USES.items():
+            self.save(nodes, x, numpy_helper.from_array(w, "w"))
+            exact, _ = self.result()
+            for name, (size, least, most) in FORMATS.items():
+                with self.subTest(use=use, format=name):
+                    self.assertLess(self.weight_bytes("--weights", name), size * w.size + OVERHEAD)
+                    y, summary = self.result("--weights", name)
+                    error = np.abs(y - exact).max() / np.abs(exact).max()
+                    self.assertTrue(least < error < most, error)
+                    reported = re.findall(r"largest error is (\S+)", summary)
+                    self.assertAlmostEqual(float(reported[0]) / error, 1, delta=0.06)
+
+    def test_leaves_what_a_format_cannot_hold(self):
+        for name, value in [("f16", 1e5), ("int8", np.inf), ("int4", np.nan)]:
+            with self.subTest(name):
+                w = MATRIX.copy()
+                w[3, 7] = value
+                self.save("y = Gather(w, x)", IDS, numpy_helper.from_array(w, "w"))
+                np.testing.assert_array_equal(self.result("--weights", name)[0], w[IDS])
+
+    def test_takes_zeros_and_odd_sizes(self):
+        w = MATRIX[:, :75].copy()
+        w[0] = 0
+        for table in (w, w[:, :64]):
+            self.save("y = Gather(w, x)", IDS, numpy_helper.from_array(table, "w"))
+            y, _ = self.result("--weights=int4")
+            np.testing.assert_allclose(y, table[IDS], atol=0.5)
+            self.assertFalse(y[1].any())
+
+
+class NarrowModelTest(WeightsWorkspace):
+    def test_narrow_weights_stay_narrow(self):
+        dequantise = "s = Constant<value = float {0.5}>() w = DequantizeLinear(q, s) "
+        for use, (nodes, x, w) in USES.items():
+            levels = np.clip(np.round(3 * w), -8, 7)
+            self.save(nodes, x, numpy_helper.from_array(levels / 2, "w"))
+            expected, _ = self.result()
+            for kind, size, stored, decode in [
+                (TensorProto.FLOAT16, 2, levels / 2, "w = Cast<to = 1>(q) "),
+                (TensorProto.INT8, 1, levels, dequantise),
+                (TensorProto.INT4, 0.5, levels, dequantise),
+            ]:
+                with self.subTest(use=use, size=size):
+                    q = stored.astype(helper.tensor_dtype_to_np_dtype(kind))
+                    self.save(decode + nodes, x, numpy_helper.from_array(q, "q"))
+                    self.assertLess(self.weight_bytes(), size * w.size + OVERHEAD)
+                    tolerance = 1e-4 * np.abs(expected).max()
+                    np.testing.assert_allclose(self.result()[0], expected, atol=tolerance)
+
+
+if __name__ == "__main__":
+    unittest.main()
