@@ -117,6 +117,7 @@ absl::StatusOr<Graph> Import(const std::string& path,
                              const ImportOptions& options) {
   KILN_ASSIGN_OR_RETURN(OnnxModel model, LoadModel(path));
   model.graph.inputs = RequiredInputs(model.graph);
+  FreePlaceholders(model.graph);
   KILN_RETURN_IF_ERROR(Cut(model, options));
   if (options.export_rnn_states) {
     KILN_RETURN_IF_ERROR(ExportRnnStates(model, options));

@@ -1,6 +1,7 @@
 #include "compiler/importer/input_shapes.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -42,6 +43,13 @@ void TakeExample(const ImportOptions& options, int position, bool with_sizes,
                           : ShapeSpec(sizes->size(), "");
 }
 
+std::string NewName(const std::string& input, size_t axis,
+                    std::set<std::string>& taken) {
+  std::string name = absl::StrCat(input, "_dim", axis);
+  while (!taken.insert(name).second) name += "_";
+  return name;
+}
+
 void NameDimensions(std::vector<Declaration>& inputs) {
   const std::vector<std::string> named = SymbolNames(inputs);
   std::set<std::string> taken(named.begin(), named.end());
@@ -49,8 +57,7 @@ void NameDimensions(std::vector<Declaration>& inputs) {
     for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
       auto* name = std::get_if<std::string>(&(*type.shape)[axis]);
       if (name == nullptr || !name->empty()) continue;
-      *name = absl::StrCat(input, "_dim", axis);
-      while (!taken.insert(*name).second) *name += "_";
+      *name = NewName(input, axis, taken);
     }
   }
 }
@@ -79,7 +86,60 @@ absl::Status Override(Declaration& input, const ShapeSpec& shape,
   return absl::OkStatus();
 }
 
+void AddReads(const OnnxNode& node, std::set<std::string>& names);
+
+void AddReads(const OnnxGraph& graph, std::set<std::string>& names) {
+  for (const OnnxNode& node : graph.nodes) AddReads(node, names);
+  for (const Declaration& output : graph.outputs) names.insert(output.name);
+}
+
+void AddReads(const OnnxNode& node, std::set<std::string>& names) {
+  names.insert(node.inputs.begin(), node.inputs.end());
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.graph) AddReads(*attribute.graph, names);
+  }
+}
+
+// Whether an If is the whole graph, and its outputs' sizes do not
+// follow from the inputs' symbols anyway.
+bool IsMerged(const OnnxGraph& graph) {
+  if (graph.nodes.size() != 1 || QualifiedName(graph.nodes[0]) != "If") {
+    return false;
+  }
+  const std::vector<std::string> known = SymbolNames(graph.inputs);
+  return std::ranges::any_of(SymbolNames(graph.outputs), [&](const auto& name) {
+    return std::ranges::count(known, name) == 0;
+  });
+}
+
 }  // namespace
+
+void FreePlaceholders(OnnxGraph& graph) {
+  if (!IsMerged(graph)) return;
+  std::vector<std::set<std::string>> branches;
+  for (const Attribute& attribute : graph.nodes[0].attributes) {
+    if (attribute.graph) AddReads(*attribute.graph, branches.emplace_back());
+  }
+  // For each symbol, the name that it has in each set of branches.
+  std::map<std::string, std::map<std::vector<bool>, std::string>> names;
+  const std::vector<std::string> named = SymbolNames(graph.inputs);
+  std::set<std::string> taken(named.begin(), named.end());
+  for (auto& [input, type] : graph.inputs) {
+    std::vector<bool> readers;
+    readers.reserve(branches.size());
+    for (const auto& reads : branches) readers.push_back(reads.contains(input));
+    for (size_t axis = 1; type.shape && axis < type.shape->size(); ++axis) {
+      auto* name = std::get_if<std::string>(&(*type.shape)[axis]);
+      if (name == nullptr || name->empty()) continue;
+      auto& known = names[*name];
+      const auto [entry, added] = known.try_emplace(readers, *name);
+      if (added && known.size() > 1) {
+        entry->second = NewName(input, axis, taken);
+      }
+      *name = entry->second;
+    }
+  }
+}
 
 absl::StatusOr<Ranges> SettleInputShapes(std::vector<Declaration>& inputs,
                                          const ImportOptions& options,

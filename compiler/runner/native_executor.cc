@@ -166,6 +166,7 @@ class NativeExecutor final : public Executor {
   }
 
   // Each buffer is aligned to `alignment`, or to its elements if that is more.
+  // State shares one, as it would in a program.
   absl::StatusOr<Frame> Prepare(const Arguments& arguments, size_t alignment) {
     Frame frame;
     frame.inputs = arguments.symbols;
@@ -185,6 +186,7 @@ class NativeExecutor final : public Executor {
                             std::max<size_t>(alignment, ByteSize(dtype)));
     };
 
+    std::vector<int64_t> input_bytes;
     auto slot = abi_.input_tensors.begin();
     for (const PortValue& value : arguments.inputs) {
       for (const Tensor& tensor : value) {
@@ -193,6 +195,7 @@ class NativeExecutor final : public Executor {
                               allocate(packed.dtype(), packed.byte_size()));
         std::copy_n(packed.data(), packed.byte_size(), data);
         SetPointer(frame.inputs, (slot++)->pointer_offset, data);
+        input_bytes.push_back(packed.byte_size());
       }
     }
     for (const AbiTensor& tensor : abi_.output_tensors) {
@@ -200,8 +203,19 @@ class NativeExecutor final : public Executor {
       const std::optional<int64_t> bytes =
           BundleBytes(tensor.type.dtype, frame.OutputShape(tensor));
       if (!bytes) return absl::InvalidArgumentError("an output is too large");
-      KILN_ASSIGN_OR_RETURN(const std::byte* data,
-                            allocate(tensor.type.dtype, *bytes));
+      const int64_t old_bytes =
+          tensor.state_input ? input_bytes[*tensor.state_input] : 0;
+      KILN_ASSIGN_OR_RETURN(
+          std::byte * data,
+          allocate(tensor.type.dtype, std::max(*bytes, old_bytes)));
+      if (tensor.state_input) {
+        const int offset =
+            abi_.input_tensors[*tensor.state_input].pointer_offset;
+        std::copy_n(
+            static_cast<const std::byte*>(GetPointer(frame.inputs, offset)),
+            old_bytes, data);
+        SetPointer(frame.inputs, offset, data);
+      }
       SetPointer(frame.outputs, tensor.pointer_offset, data);
     }
     return frame;
