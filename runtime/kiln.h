@@ -69,6 +69,62 @@ typedef struct kiln_call {
   kiln_slot allocator_context;
 } kiln_call;
 
+/* An input, output or attribute of an operator that the caller supplies. */
+typedef struct kiln_tensor {
+  void* data;       /* dense and row-major; write only an output's */
+  const char* type; /* "f32", "i64", "u8", "bool", "string" and so on */
+  const char* name; /* of an attribute */
+  const int64_t* shape;
+  int64_t rank;
+} kiln_tensor;
+
+/* The integers of such an operator's call are a record for each input, output
+ * and attribute: its length, the rank, the shape, and then the type, the name
+ * and an attribute's data, each followed by one to eight zero bytes. */
+static inline kiln_tensor kiln_record(const kiln_call* call, int64_t index) {
+  kiln_tensor tensor = {NULL, "", "", NULL, 0};
+  const int64_t* record = call->integers.integers;
+  const int64_t* const end = record + call->integer_count;
+  const char* text;
+  for (; index > 0 && record != end; --index) record += record[0];
+  if (index != 0 || record == end) return tensor;
+  tensor.rank = record[1];
+  tensor.shape = record + 2;
+  text = tensor.type = (const char*)(tensor.shape + tensor.rank);
+  while (text[7]) text += 8;
+  text = tensor.name = text + 8;
+  while (text[7]) text += 8;
+  tensor.data = (void*)(uintptr_t)(text + 8);
+  return tensor;
+}
+
+/* `index` is less than call->input_count. An omitted input is empty. */
+static inline kiln_tensor kiln_input(const kiln_call* call, int64_t index) {
+  kiln_tensor tensor = kiln_record(call, index);
+  tensor.data = call->inputs.slots[index].pointer;
+  return tensor;
+}
+
+/* `index` is less than call->output_count. */
+static inline kiln_tensor kiln_output(const kiln_call* call, int64_t index) {
+  kiln_tensor tensor = kiln_record(call, call->input_count + index);
+  tensor.data = call->outputs.slots[index].pointer;
+  return tensor;
+}
+
+/* Its data is int64_t, float, or NUL-terminated texts end to end; or null if
+ * the node has no such attribute. */
+static inline kiln_tensor kiln_attribute(const kiln_call* call,
+                                         const char* name) {
+  int64_t index = call->input_count + call->output_count;
+  for (;; ++index) {
+    const kiln_tensor tensor = kiln_record(call, index);
+    size_t i = 0;
+    while (name[i] && name[i] == tensor.name[i]) ++i;
+    if (!tensor.data || name[i] == tensor.name[i]) return tensor;
+  }
+}
+
 /* An operator that the model uses and the caller supplies. */
 typedef struct kiln_operator {
   const char* name;

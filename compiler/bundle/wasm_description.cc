@@ -59,13 +59,35 @@ std::string_view KindName(Port::Kind kind) {
   return "";
 }
 
+JsonMembers ElementMembers(DType dtype) {
+  return {{"type", JsonString(TypeName(dtype))},
+          {"array", JsonString(ArrayName(dtype))},
+          {"bits", absl::StrCat(StoredBits(dtype))}};
+}
+
+std::string OperatorsJson(const Abi& abi) {
+  if (abi.user_operators.empty()) return "null";
+  JsonMembers types;
+  for (int k = 0; k <= static_cast<int>(DType::kString); ++k) {
+    const auto dtype = static_cast<DType>(k);
+    // Inside a graph, narrow types take a byte for each element.
+    const DType whole =
+        StoredBits(dtype) < 8 ? IntegerType(8, IsSignedInteger(dtype)) : dtype;
+    types.emplace_back(Info(dtype).name, JsonObject(ElementMembers(whole)));
+  }
+  const auto at = [&](OptionsField field) {
+    return absl::StrCat(OptionsOffset(field, abi.pointer_bytes));
+  };
+  return JsonObject({{"names", JsonArray(abi.user_operators, JsonString)},
+                     {"types", JsonObject(types)},
+                     {"arrayAt", at(OptionsField::kOperators)},
+                     {"countAt", at(OptionsField::kOperatorCount)}});
+}
+
 std::string SlotJson(const Abi& abi, const AbiTensor& tensor, bool is_output) {
-  const DType dtype = tensor.type.dtype;
-  JsonMembers members = {{"type", JsonString(TypeName(dtype))},
-                         {"array", JsonString(ArrayName(dtype))},
-                         {"bits", absl::StrCat(StoredBits(dtype))},
-                         {"shape", ShapeJson(tensor.type.shape)},
-                         {"pointerAt", absl::StrCat(tensor.pointer_offset)}};
+  JsonMembers members = ElementMembers(tensor.type.dtype);
+  members.emplace_back("shape", ShapeJson(tensor.type.shape));
+  members.emplace_back("pointerAt", absl::StrCat(tensor.pointer_offset));
   if (is_output) {
     members.emplace_back("shapeAt", absl::StrCat(tensor.shape_offset));
     members.emplace_back("allocatedByRun", JsonBool(tensor.allocated_by_run));
@@ -178,6 +200,7 @@ std::string DescriptionJson(const Bundle& bundle) {
                      {"symbols", JsonArray(abi.symbols, SymbolJson)},
                      {"inputs", PortsJson(abi, /*are_outputs=*/false)},
                      {"outputs", PortsJson(abi, /*are_outputs=*/true)},
+                     {"operators", OperatorsJson(abi)},
                      {"layout", LayoutJson(abi)}});
 }
 

@@ -32,12 +32,12 @@ std::string Locator(std::string_view key, const std::string& file) {
                       ", import.meta.url),\n");
 }
 
-// The lean loader lacks sequences, maps and profiling.
+// The lean loader lacks sequences, maps, profiling and operators.
 std::string_view LoaderScript(const Abi& abi) {
   const auto is_tensor = [](const Port& port) {
     return port.kind == Port::Kind::kTensor;
   };
-  const bool lean = abi.sites.empty() &&
+  const bool lean = abi.sites.empty() && abi.user_operators.empty() &&
                     std::ranges::all_of(abi.inputs, is_tensor) &&
                     std::ranges::all_of(abi.outputs, is_tensor);
   return lean ? kiln_embedded_lean_loader_js : kiln_embedded_loader_js;
@@ -64,16 +64,11 @@ bool UsesLoader(const Target& target) {
 
 absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle) {
   KILN_RETURN_IF_ERROR(CheckFits(bundle));
-  if (!bundle.abi.user_operators.empty()) {
-    return absl::FailedPreconditionError(
-        "the JavaScript loader cannot supply an --operator\n"
-        "  note: write it in C, and use --target wasm32-emscripten");
-  }
   const std::string& name = bundle.abi.name;
   WasmLinkOptions link;
   link.exports = EntryPoints(bundle.abi);
-  if (!bundle.abi.sites.empty()) {
-    // The loader adds its hooks to the table.
+  if (!bundle.abi.sites.empty() || !bundle.abi.user_operators.empty()) {
+    // The loader adds its hooks and the caller's operators to the table.
     link.linker_flags = {"--export-table", "--growable-table"};
   }
 

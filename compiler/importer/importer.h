@@ -27,8 +27,8 @@ struct SymbolRange {
 using ShapeSpec = std::vector<std::variant<int64_t, std::string>>;
 
 // An operator that the bundle's caller supplies. It becomes a RuntimeCall of
-// kind kUser, whose integers are the node's integer attributes in the order of
-// their names. Each output has the type that the model declares for it, or
+// kind kUser, whose integers are the records that runtime/kiln.h describes.
+// Each output has the type that the model declares for it, or
 // else that of the first input.
 struct UserOperator {
   std::string op_type;   // "Name" in any domain, or "domain.Name"

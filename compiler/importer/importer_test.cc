@@ -376,7 +376,6 @@ TEST_F(ImporterTest, CallsUserOperators) {
   const auto* call = graph.body.nodes[0].As<RuntimeCall>();
   ASSERT_NE(call, nullptr);
   EXPECT_EQ(call->function, "top");
-  EXPECT_THAT(call->integers, ElementsAre(Dim(3)));
   EXPECT_EQ(graph.body.results[0].TypeString(), "i32[N,3]");
 }
 

@@ -171,8 +171,8 @@ absl::Status Verdict(const Survey& survey) {
       several ? "unsupported operators: " : "unsupported operator ",
       absl::StrJoin(names, ", "), notes,
       "\n  note: export the model with standard operators, supply the missing "
-      "ones yourself, or compile only a part of the graph; see `kiln compile "
-      "--help`"));
+      "ones yourself (--operator), or compile only a part of the graph "
+      "(--inputs-only, --outputs-only)"));
 }
 
 }  // namespace kiln::importer

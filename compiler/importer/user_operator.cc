@@ -1,12 +1,15 @@
 #include "compiler/importer/user_operator.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "compiler/importer/node_view.h"
 #include "compiler/importer/sizes.h"
 
@@ -77,6 +80,59 @@ absl::StatusOr<Value> OutputType(OpContext& op, const OnnxGraph& graph,
   return Value(dtype, shape);
 }
 
+// With a NUL after them, padded to whole integers.
+void AppendBytes(std::string_view bytes, std::vector<Dim>& integers) {
+  for (size_t at = 0; at <= bytes.size(); at += sizeof(int64_t)) {
+    int64_t word = 0;
+    bytes.copy(reinterpret_cast<char*>(&word), sizeof word, at);
+    integers.emplace_back(word);
+  }
+}
+
+void AppendRecord(DType type, const Shape& shape, std::string_view name,
+                  std::string_view data, std::vector<Dim>& integers) {
+  const size_t start = integers.size();
+  integers.insert(integers.end(), {0, std::ssize(shape)});
+  integers.insert(integers.end(), shape.begin(), shape.end());
+  for (const std::string_view bytes : {Info(type).name, name, data}) {
+    AppendBytes(bytes, integers);
+  }
+  integers[start] = static_cast<int64_t>(integers.size() - start);
+}
+
+absl::Status AppendAttribute(std::string_view name, const Attribute& attribute,
+                             std::vector<Dim>& integers) {
+  const std::string& kind = attribute.kind;
+  const auto shape = [&](const auto& items) {
+    return kind.ends_with('S') ? std::vector<int64_t>{std::ssize(items)}
+                               : std::vector<int64_t>();
+  };
+  Tensor tensor;
+  if (kind.starts_with("STRING")) {
+    AppendRecord(DType::kString, MakeShape(shape(attribute.strings)), name,
+                 absl::StrJoin(attribute.strings, std::string_view("\0", 1)),
+                 integers);
+    return absl::OkStatus();
+  }
+  if (kind.starts_with("INT")) {
+    tensor =
+        Tensor::FromInts(DType::kI64, shape(attribute.ints), attribute.ints);
+  } else if (kind.starts_with("FLOAT")) {
+    tensor = Tensor::FromDoubles(DType::kF32, shape(attribute.floats),
+                                 attribute.floats);
+  } else {
+    return Invalid(
+        "a supplied operator takes numbers and text as attributes, "
+        "but ",
+        Quote(name), " is of kind ", kind);
+  }
+  AppendRecord(tensor.dtype(), MakeShape(tensor.shape()), name,
+               {reinterpret_cast<const char*>(tensor.data()),
+                static_cast<size_t>(tensor.byte_size())},
+               integers);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status LowerUserOperator(OpContext& op, const UserOperator& user,
@@ -91,14 +147,18 @@ absl::Status LowerUserOperator(OpContext& op, const UserOperator& user,
     inputs.push_back(item.exists() ? item.tensor()
                                    : Value(Tensor(DType::kF32, {0})));
   }
-  std::vector<Dim> integers;
-  for (const auto& [name, attribute] : op.node().attributes()) {
-    integers.insert(integers.end(), attribute->ints.begin(),
-                    attribute->ints.end());
-  }
   std::vector<Value> outputs;
   for (const std::string& name : op.node().onnx().outputs) {
     KILN_ASSIGN_OR_RETURN(outputs.emplace_back(), OutputType(op, graph, name));
+  }
+  std::vector<Dim> integers;
+  for (const std::vector<Value>& values : {inputs, outputs}) {
+    for (const Value& value : values) {
+      AppendRecord(value.dtype(), value.shape(), "", "", integers);
+    }
+  }
+  for (const auto& [name, attribute] : op.node().attributes()) {
+    KILN_RETURN_IF_ERROR(AppendAttribute(name, *attribute, integers));
   }
   outputs = op.b.Call(user.function, inputs, integers, outputs,
                       RuntimeCall::Kind::kUser);

@@ -85,7 +85,8 @@ struct Narrow {
 Narrow ToInt8(const Value& weights, const AxisList& shared) {
   Shape shape = weights.shape();
   Shape extents;
-  for (const int axis : shared) extents.push_back(std::exchange(shape[axis], 1));
+  for (const int axis : shared)
+    extents.push_back(std::exchange(shape[axis], 1));
   Index index = Axes(shape);
   const Index inner = Axes(extents, weights.rank());
   for (int k = 0; k < std::ssize(shared); ++k) index[shared[k]] = inner[k];

@@ -20,6 +20,11 @@ gcc -std=c99 "${strict[@]}" "$here/threads.c" kiln_thread_pool.o libsquare.a -pt
 gcc -std=c99 "${strict[@]}" "$here/threads.c" -L. -lsquare -pthread -o program
 LD_LIBRARY_PATH=. ./program
 
+"$kiln" compile -q "$here/models/supplied.onnxtxt" -o . \
+  --operator example.RowSums=row_sums --operator Label=label
+gcc -std=c99 "${strict[@]}" "$here/operators.c" supplied.o -o program
+./program
+
 # The same input gives the same files.
 "$kiln" compile -q "$here/models/dense.onnxtxt" -o again
 for file in dense.o dense.h dense.weights.bin; do cmp "$file" "again/$file"; done

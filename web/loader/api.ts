@@ -13,6 +13,15 @@ export interface Tensor<Type extends string = string, Data = unknown> {
 /** An address (in Node also a path), or the file's bytes. */
 export type FileSource = string | URL | ArrayBuffer | ArrayBufferView;
 
+export type Attribute = number | string | (number | string)[];
+
+/** Fills the outputs' data before it returns. The tensors are good only until then. */
+export type Operator = (call: {
+  inputs: Tensor[];
+  outputs: Tensor[];
+  attributes: Record<string, Attribute | undefined>;
+}) => unknown;
+
 export interface LoadOptions {
   /** Called as the weights arrive, with counts of bytes. */
   onProgress?: (progress: { loaded: number; total: number }) => void;
@@ -26,6 +35,8 @@ export interface LoadOptions {
   wasm?: FileSource | WebAssembly.Module;
   /** The weights, if they are not beside the loader. */
   weights?: FileSource;
+  /** For a model compiled with --operator OP=FUNCTION, by FUNCTION. */
+  operators?: Readonly<Record<string, Operator>>;
   /** For a model compiled with --instrument. Times are those of performance.now(). */
   onKernel?: (site: number, start: number, end: number, operations: number) => void;
 }

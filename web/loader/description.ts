@@ -1,11 +1,15 @@
 // What the compiler tells the loader about a model. Offsets are those of compiler/driver/abi.h.
 
-/** One tensor that crosses the module's boundary. */
-export interface Slot {
+/** How the elements of a type are held. */
+export interface Elements {
   type: string;
   /** The name of the constructor of its data. */
   array: string;
   bits: number;
+}
+
+/** One tensor that crosses the module's boundary. */
+export interface Slot extends Elements {
   /** On an input, a string is the name of a symbol. */
   shape: (number | string)[];
   pointerAt: number;
@@ -32,6 +36,15 @@ export interface SymbolRange {
   max?: number;
 }
 
+/** What the caller must supply, and the fields of kiln_options that take it. */
+export interface Operators {
+  names: string[];
+  /** By the names that a call's records use. */
+  types: Record<string, Elements>;
+  arrayAt: number;
+  countAt: number;
+}
+
 export interface Description {
   name: string;
   weightsBytes: number;
@@ -40,6 +53,7 @@ export interface Description {
   symbols: SymbolRange[];
   inputs: Port[];
   outputs: Port<OutputSlot>[];
+  operators: Operators | null;
   layout: {
     modelBytes: number;
     inputsBytes: number;

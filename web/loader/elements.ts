@@ -1,7 +1,7 @@
 // The arrays that hold a slot's elements.
 
 import type { Tensor } from "./api.ts";
-import type { Slot } from "./description.ts";
+import type { Elements, Slot } from "./description.ts";
 
 export type Element = number | bigint | string;
 
@@ -21,7 +21,7 @@ interface DataConstructor {
 const constructors = globalThis as unknown as Record<string, DataConstructor | undefined>;
 
 /** As in onnxruntime-web, float16 is Float16Array where there is one, and otherwise bits. */
-export function arrayOf(slot: Slot): DataConstructor {
+export function arrayOf(slot: Elements): DataConstructor {
   const native = slot.type === "float16" ? constructors.Float16Array : undefined;
   return native ?? (constructors[slot.array] as DataConstructor);
 }
@@ -30,12 +30,12 @@ export function elementCount(dims: readonly number[]): number {
   return dims.reduce((count, size) => count * size, 1);
 }
 
-export function byteLength(slot: Slot, count: number): number {
+export function byteLength(slot: Elements, count: number): number {
   return Math.ceil((count * slot.bits) / 8);
 }
 
 /** The length of the array that holds `count` elements: narrow ones share bytes. */
-export function arrayLength(slot: Slot, count: number): number {
+export function arrayLength(slot: Elements, count: number): number {
   return slot.bits < 8 ? byteLength(slot, count) : count;
 }
 
@@ -44,7 +44,7 @@ export function bytesOf(data: Data): Uint8Array {
   return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 }
 
-export function zeros(slot: Slot, dims: readonly number[]): Flat {
+export function zeros(slot: Elements, dims: readonly number[]): Flat {
   const data = new (arrayOf(slot))(arrayLength(slot, elementCount(dims)));
   if (Array.isArray(data)) data.fill("");
   return { type: slot.type, data, dims };

@@ -1,4 +1,5 @@
-import type { Description } from "./description.ts";
+import type { Description, Elements } from "./description.ts";
+import { arrayLength, arrayOf, elementCount, type Flat } from "./elements.ts";
 import { fail } from "./errors.ts";
 import { Heap } from "./heap.ts";
 
@@ -16,6 +17,8 @@ export class Engine {
   readonly workspaceSize: EntryPoint;
   readonly outputShapes: EntryPoint;
   readonly releaseOutputs: EntryPoint;
+  /** By one of the caller's operators, in the current run. */
+  readonly thrown: unknown[] = [];
   readonly #init: EntryPoint;
   readonly #run: EntryPoint;
   readonly #model: number;
@@ -68,13 +71,40 @@ export class Engine {
     if (seed === undefined) this.heap.view.setFloat64(seedAt, Math.random());
     else this.heap.view.setBigUint64(seedAt, BigInt(seed), true);
     const status = this.#run(this.#model, inputs, outputs, workspace, this.#options);
-    if (status) fail(status === OUT_OF_MEMORY ? "memory" : "run", this.textAt(this.#error));
+    if (!status) return;
+    const cause = this.thrown.pop();
+    const message = this.text(this.pointer(this.#error));
+    fail(status === OUT_OF_MEMORY ? "memory" : "run", message, cause);
   }
 
-  /** The text that the pointer at an address points to. */
-  textAt(address: number): string {
-    const rest = this.heap.bytes(this.heap.view.getUint32(address, true));
+  pointer(address: number): number {
+    return this.heap.view.getUint32(address, true);
+  }
+
+  text(start: number): string {
+    const rest = this.heap.bytes(start);
     return new TextDecoder("utf-8", { ignoreBOM: true }).decode(rest.slice(0, rest.indexOf(0)));
+  }
+
+  /** A view of numbers, or a copy of strings. */
+  tensor(elements: Elements, start: number, dims: number[]): Flat {
+    const length = arrayLength(elements, elementCount(dims));
+    const data =
+      elements.type === "string"
+        ? Array.from({ length }, (_, i) => this.text(this.pointer(start + 8 * i)))
+        : new (arrayOf(elements))(this.heap.view.buffer, length ? start : 0, length);
+    return { type: elements.type, data, dims };
+  }
+
+  writeStrings(pointers: number, strings: string[], allocate: (bytes: number) => number): void {
+    const { heap } = this;
+    const encoded = new TextEncoder().encode(strings.join("\0") + "\0");
+    const start = allocate(encoded.length);
+    heap.bytes(start).set(encoded);
+    for (let i = 0, offset = 0; i < strings.length; i++) {
+      heap.view.setBigUint64(pointers + 8 * i, BigInt(start + offset), true);
+      offset = encoded.indexOf(0, offset) + 1;
+    }
   }
 
   setOption(offset: number, value: number): void {

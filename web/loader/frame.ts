@@ -1,13 +1,5 @@
 import type { OutputSlot, Slot } from "./description.ts";
-import {
-  arrayLength,
-  arrayOf,
-  byteLength,
-  bytesOf,
-  type Data,
-  elementCount,
-  type Flat,
-} from "./elements.ts";
+import { byteLength, bytesOf, type Data, elementCount, type Flat } from "./elements.ts";
 import type { Engine } from "./engine.ts";
 import { fail } from "./errors.ts";
 import type { Sizes } from "./sizes.ts";
@@ -91,10 +83,11 @@ export class Frame {
   /** Without data, the input is zeros or empty strings. */
   write(slot: Slot, data?: Data): void {
     const { heap } = this.#engine;
-    const start = heap.view.getUint32(this.#inputs + slot.pointerAt, true);
+    const start = this.#engine.pointer(this.#inputs + slot.pointerAt);
     const count = elementCount(this.#inputDims(slot));
     if (slot.type === "string") {
-      this.#writeStrings(start, (data ?? Array(count).fill("")) as string[]);
+      const strings = (data ?? Array(count).fill("")) as string[];
+      this.#engine.writeStrings(start, strings, (bytes) => this.#allocate(bytes));
       return;
     }
     const target = heap.bytes(start, byteLength(slot, count));
@@ -149,24 +142,7 @@ export class Frame {
   }
 
   #tensor(struct: number, slot: Slot, dims: number[]): Flat {
-    const { view } = this.#engine.heap;
-    const start = view.getUint32(struct + slot.pointerAt, true);
-    const length = arrayLength(slot, elementCount(dims));
-    const data =
-      slot.type === "string"
-        ? Array.from({ length }, (_, i) => this.#engine.textAt(start + 8 * i))
-        : new (arrayOf(slot))(view.buffer, length ? start : 0, length);
-    return { type: slot.type, data, dims };
-  }
-
-  #writeStrings(pointers: number, strings: string[]): void {
-    const { heap } = this.#engine;
-    const encoded = new TextEncoder().encode(strings.join("\0") + "\0");
-    const start = this.#allocate(encoded.length);
-    heap.bytes(start).set(encoded);
-    for (let i = 0, offset = 0; i < strings.length; i++) {
-      heap.view.setBigUint64(pointers + 8 * i, BigInt(start + offset), true);
-      offset = encoded.indexOf(0, offset) + 1;
-    }
+    const engine = this.#engine;
+    return engine.tensor(slot, engine.pointer(struct + slot.pointerAt), dims);
   }
 }

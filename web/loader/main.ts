@@ -4,6 +4,7 @@ import type { LoadOptions, Model } from "./api.ts";
 import type { Description, Files } from "./description.ts";
 import { Engine } from "./engine.ts";
 import { LocalModel } from "./model.ts";
+import { installOperators } from "./operators.ts";
 import type { Values } from "./ports.ts";
 import { watchKernels } from "./profiling.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
@@ -33,7 +34,10 @@ export async function load(options: LoadOptions = {}): Promise<Model<Values, Val
     await (await opening).readInto(engine.heap.bytes(engine.weights, description.weightsBytes));
     signal?.throwIfAborted();
     engine.init();
-    if (KILN_EXTRAS) watchKernels(engine, options);
+    if (KILN_EXTRAS) {
+      watchKernels(engine, options);
+      installOperators(engine, options);
+    }
     return new LocalModel(engine);
   } catch (error) {
     signal?.throwIfAborted();

@@ -2,7 +2,7 @@ import type { LoadOptions } from "./api.ts";
 import type { Engine } from "./engine.ts";
 import { addToTable, F64, I32 } from "./snippets.ts";
 
-/** Only an instrumented module exports its table, and only it has kernels to report. */
+/** Only an instrumented module has kernels to report, and it exports its table. */
 export function watchKernels(engine: Engine, { onKernel }: LoadOptions): void {
   const table = engine.exports.__indirect_function_table as WebAssembly.Table | undefined;
   if (!table || !onKernel) return;

@@ -27,11 +27,12 @@ export function hasRelaxedSimd(): boolean {
 export function addToTable(
   table: WebAssembly.Table,
   parameters: number[],
-  callback: (...values: number[]) => void,
+  callback: (...values: number[]) => unknown,
+  results: number[] = [],
 ): number {
   const f = counted([0x66]);
   const reexporter = moduleOf({
-    1: [FUNCTION_TYPE, ...counted(parameters), 0],
+    1: [FUNCTION_TYPE, ...counted(parameters), ...counted(results)],
     2: [...f, ...f, 0, 0],
     7: [...f, 0, 0],
   });
