@@ -194,7 +194,7 @@ TEST_F(ImporterTest, LeavesNarrowWeightsPacked) {
       "node { op_type: 'Cast' input: 'q' output: 'w' attribute { name: 'to' i: "
       "1 } } "
       "initializer { name: 'q' data_type: 22 dims: 10000 raw_data: '",
-      std::string(5000, 'a'), "' }")));
+      std::string(4999, 'a'), "b", "' }")));
   ASSERT_FALSE(graph.body.nodes.empty());
   EXPECT_EQ(Inputs(graph.body.nodes[0]).at(0).TypeString(), "u8[5000]");
 }

@@ -88,6 +88,14 @@ CASES = [
         ],
     ),
     Case(
+        "loop_sum_starts_as_a_scalar",
+        16,
+        """(int64 n, int64[2] x) => (int64[] y, int64[] steps) <int64 zero = {0}> {
+        y, steps = Loop(n, "", zero) <body = b (int64 i, bool c, sum) => (bool c, next, i) {
+        next = Add(sum, x) }> }""",
+        [([3, [1, 2]], [[3, 6], [0, 1, 2]]), ([1, [1, 2]], [[1, 2], [0]])],
+    ),
+    Case(
         "loop_swaps_carried_values",
         16,
         """(int64 n, float[A] x, float[B] z) => (float[] p, float[] q) { p, q = Loop(n, "", x, z) <

@@ -54,18 +54,6 @@ Item LoopArgument(OpContext& op, int position, const Expr& value) {
   return Item::OfTensor(op.b.Fill(is_vector ? Shape{1} : Shape{}, value));
 }
 
-// One iteration: the condition as a scalar, then the body's other results.
-absl::StatusOr<Items> RunLoopBody(OpContext& op, Dim iteration, Items carried) {
-  carried.insert(carried.begin(), {LoopArgument(op, 0, iteration),
-                                   LoopArgument(op, 1, Expr::Bool(true))});
-  KILN_ASSIGN_OR_RETURN(Items results,
-                        op.node().Run(Subgraph(op, "body"), carried));
-  if (results.empty()) return Invalid("its body must give a condition");
-  KILN_ASSIGN_OR_RETURN(const Expr again, TruthOf(op, results[0]));
-  results[0] = Item::OfTensor(op.b.Fill({}, again));
-  return results;
-}
-
 absl::StatusOr<std::optional<Dim>> TripCount(OpContext& op) {
   if (!op.has_input(0)) return std::nullopt;
   if (!op.input(0)) return Invalid("the trip count must be a tensor");
@@ -77,24 +65,100 @@ absl::StatusOr<std::optional<Dim>> TripCount(OpContext& op) {
   return Max(count, 0);
 }
 
-// A loop that the body cannot end has a known number of iterations, which gives
-// its scan outputs known shapes. Gives nothing if the body can end it.
-absl::StatusOr<std::optional<Items>> CountedLoop(OpContext& op, Dim trip_count,
-                                                 const Items& initial) {
-  bool may_end = false;
-  absl::StatusOr<Items> results =
-      Repeat(op.b, trip_count, /*conditional=*/false, initial,
-             [&](Dim iteration, const Items& carried) -> absl::StatusOr<Items> {
-               KILN_ASSIGN_OR_RETURN(const Items next,
-                                     RunLoopBody(op, iteration, carried));
-               may_end = op.has_input(1) &&
-                         next[0].tensor()(Index{}) != Expr::Bool(true);
-               if (may_end) return absl::AbortedError("not a counted loop");
-               return Items(next.begin() + 1, next.end());
-             });
-  if (may_end) return std::nullopt;
-  return results;
-}
+class LoopWriter {
+ public:
+  explicit LoopWriter(OpContext& op) : op_(op) {}
+
+  // The last carried values, then the scan outputs.
+  absl::StatusOr<Items> Write(std::optional<Dim> trip_count, const Expr& enter,
+                              const Items& initial) {
+    absl::StatusOr<Items> results = WriteFrom(0, trip_count, enter, initial);
+    if (results.ok() || !rank_changes_) return results;
+
+    // Such as a sum that starts as a scalar: the first iteration goes apart.
+    KILN_ASSIGN_OR_RETURN(
+        const bool runs,
+        op_.node().Decide(trip_count ? enter & Gt(*trip_count, 0) : enter));
+    if (!runs) return initial;
+    KILN_ASSIGN_OR_RETURN(Items first, RunBody(0, initial));
+    const Expr again =
+        op_.has_input(1) || !trip_count ? Again(first) : Expr::Bool(true);
+    first.erase(first.begin());
+    if (trip_count) trip_count = Max(*trip_count - 1, 0);
+    KILN_ASSIGN_OR_RETURN(
+        Items rest,
+        WriteFrom(1, trip_count, again,
+                  Items(first.begin(), first.begin() + std::ssize(initial))));
+    for (size_t k = initial.size(); k < rest.size(); ++k) {
+      if (!first[k].is_tensor()) return Invalid("scan outputs must be tensors");
+      const Value& slice = first[k].tensor();
+      KILN_ASSIGN_OR_RETURN(
+          const Value stack,
+          Concatenate(
+              op_,
+              {op_.b.Reshape(slice, Join(1, slice.shape())), rest[k].tensor()},
+              0));
+      rest[k] = Item::OfTensor(stack);
+    }
+    return rest;
+  }
+
+ private:
+  static Expr Again(const Items& results) {
+    return results[0].tensor()(Index{});
+  }
+
+  // One iteration: the condition as a scalar, then the body's other results.
+  absl::StatusOr<Items> RunBody(Dim iteration, const Items& carried) {
+    Items arguments = {LoopArgument(op_, 0, iteration),
+                       LoopArgument(op_, 1, Expr::Bool(true))};
+    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    KILN_ASSIGN_OR_RETURN(Items results,
+                          op_.node().Run(Subgraph(op_, "body"), arguments));
+    if (results.size() <= carried.size()) {
+      return Invalid("its body must give a condition and each carried value");
+    }
+    KILN_ASSIGN_OR_RETURN(const Expr again, TruthOf(op_, results[0]));
+    results[0] = Item::OfTensor(op_.b.Fill({}, again));
+    for (size_t k = 0; k < carried.size(); ++k) {
+      const Item& next = results[k + 1];
+      rank_changes_ =
+          rank_changes_ || (carried[k].is_tensor() && next.is_tensor() &&
+                            carried[k].tensor().rank() != next.tensor().rank());
+    }
+    return results;
+  }
+
+  absl::StatusOr<Items> WriteFrom(int first, std::optional<Dim> trip_count,
+                                  const Expr& enter, Items initial) {
+    // A loop that its body cannot end gives scan outputs of known shapes.
+    if (trip_count && enter == Expr::Bool(true)) {
+      bool may_end = false;
+      absl::StatusOr<Items> counted = Repeat(
+          op_.b, trip_count, /*conditional=*/false, initial,
+          [&](Dim iteration, const Items& carried) -> absl::StatusOr<Items> {
+            KILN_ASSIGN_OR_RETURN(const Items next,
+                                  RunBody(iteration + first, carried));
+            may_end = op_.has_input(1) && Again(next) != Expr::Bool(true);
+            if (may_end) return absl::AbortedError("not a counted loop");
+            return Items(next.begin() + 1, next.end());
+          });
+      if (!may_end) return counted;
+    }
+    initial.insert(initial.begin(), Item::OfTensor(op_.b.Fill({}, enter)));
+    KILN_ASSIGN_OR_RETURN(
+        const Items results,
+        Repeat(op_.b, trip_count, /*conditional=*/true, initial,
+               [&](Dim iteration, const Items& carried) {
+                 return RunBody(iteration + first,
+                                Items(carried.begin() + 1, carried.end()));
+               }));
+    return Items(results.begin() + 1, results.end());
+  }
+
+  OpContext& op_;
+  bool rank_changes_ = false;
+};
 
 absl::Status Loop(OpContext& op) {
   NodeView& node = op.node();
@@ -105,20 +169,9 @@ absl::Status Loop(OpContext& op) {
   }
   Items initial;
   for (int k = 2; k < op.input_count(); ++k) initial.push_back(node.input(k));
-  if (trip_count && enter == Expr::Bool(true)) {
-    KILN_ASSIGN_OR_RETURN(const std::optional<Items> results,
-                          CountedLoop(op, *trip_count, initial));
-    if (results) return node.SetOutputs(*results);
-  }
-  initial.insert(initial.begin(), Item::OfTensor(op.b.Fill({}, enter)));
   KILN_ASSIGN_OR_RETURN(const Items results,
-                        Repeat(op.b, trip_count, /*conditional=*/true, initial,
-                               [&](Dim iteration, const Items& carried) {
-                                 return RunLoopBody(
-                                     op, iteration,
-                                     Items(carried.begin() + 1, carried.end()));
-                               }));
-  return node.SetOutputs(Items(results.begin() + 1, results.end()));
+                        LoopWriter(op).Write(trip_count, enter, initial));
+  return node.SetOutputs(results);
 }
 
 int64_t IntAt(const OpContext& op, std::string_view attribute, size_t k) {
@@ -258,7 +311,7 @@ constexpr Operator kOperators[] = {
      "where the branches' ranks differ, those of the model's outputs must not"},
     {.name = "Loop",
      .lower = Loop,
-     .limits = "a carried value keeps its rank",
+     .limits = "after the first iteration, a carried value keeps its rank",
      .takes_containers = true},
     {"Scan", Scan},
 };
