@@ -244,7 +244,7 @@ class ReduceGenerator {
     const int most = std::max(2, frame_.target().vector_registers / 2 - 1);
     return ForEachPointInTasks(e, outer, range, Expr(), [&](Emitter& line) {
       const std::optional<int64_t> width = Extent(x).AsConstant();
-      if (width && !HasSymbols(GuardPart(true))) {
+      if (width && DependsOnlyOn(GuardPart(true), x, taps_.back())) {
         EmitKnownLine(line, x, *width, most);
       } else {
         EmitAnyLine(line, x, std::min(most, kAccumulators));
@@ -252,13 +252,13 @@ class ReduceGenerator {
     });
   }
 
-  static bool HasSymbols(const Expr& expr) {
-    bool found = false;
+  static bool DependsOnlyOn(const Expr& expr, Dim x, Dim tap) {
+    bool only = true;
     Visit(expr, [&](const Expr& e) {
       ForEachLeaf(e.AsDim().value_or(0),
-                  [&](Dim leaf) { found |= !IsAxis(leaf); });
+                  [&](Dim leaf) { only &= leaf == x || leaf == tap; });
     });
-    return found;
+    return only;
   }
 
   // Whether every tap of `count` windows from `first` lies inside the row.

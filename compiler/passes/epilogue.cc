@@ -29,9 +29,19 @@ bool IsOuterPermutation(const Expr& load, const Shape& shape) {
          std::ranges::is_permutation(ProperAxes(*index), axes);
 }
 
-// A guard may skip the load, where an epilogue could not skip the reduction.
-bool IsAlwaysLoaded(const Expr& load, const Shape& shape) {
+bool ReadsEachOnce(const Expr& load, const Shape& shape) {
   return IsAligned(load, shape) || IsOuterPermutation(load, shape);
+}
+
+// Kernels may take a guard or an index lane by lane, which they cannot do to an
+// accumulator.
+bool IsInGuardOrIndex(const Expr& load, const Expr& body) {
+  bool found = false;
+  Visit(body, [&](const Expr& e) {
+    if (e.op() != Op::kGuard && e.op() != Op::kLoad) return;
+    found |= e != load && std::ranges::count(Loads(e), load) > 0;
+  });
+  return found;
 }
 
 // `reduce` with `map` as the rest of its epilogue. Its output has the Map's
@@ -69,7 +79,8 @@ Expr FindReduce(const Region& region, size_t position, Dataflow& flow,
     }
     const Reduce* reduce = region.nodes[producer->second].As<Reduce>();
     if (reduce == nullptr || NodeLoads(node, source).size() != 1 ||
-        !IsAlwaysLoaded(load, node.output().shape()) ||
+        !ReadsEachOnce(load, node.output().shape()) ||
+        IsInGuardOrIndex(load, node.As<Map>()->body) ||
         Cost(reduce->epilogue) + Cost(node.As<Map>()->body) >
             kLargestEpilogue) {
       continue;
