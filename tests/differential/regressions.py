@@ -1,0 +1,55 @@
+"""Graphs of the kinds that once went wrong."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tests.differential.case import Case
+from tests.differential.graph import Graph, Value
+
+
+def _fixed(g: Graph, *shape: int) -> Value:
+    return g.constant(g.noise(shape, np.float32, 0.3))
+
+
+def _depthwise(g: Graph, x: Value, kernel: list[int]) -> Value:
+    pads = [k // 2 for k in kernel] * 2
+    return g.op("Conv", x, _fixed(g, 16, 1, *kernel), group=16, pads=pads)
+
+
+def _channels_last(g: Graph, *sizes: int) -> Value:
+    return g.op("Transpose", g.input([1, *sizes, 16]), perm=[0, 3, 1, 2])
+
+
+def window_that_is_one_column(g: Graph) -> Value:
+    return _depthwise(g, _channels_last(g, 5, 9), [3, 1])
+
+
+def window_whose_epilogue_divides_the_row(g: Graph) -> Value:
+    y = _depthwise(g, _channels_last(g, 4, 12), [3, 3])
+    scales = g.constant([1, 1, 1, 4], np.float32)
+    coarse = g.op(
+        "Resize", g.input([1, 16, 4, 3]), g.constant([], np.float32), scales, mode="nearest"
+    )
+    return g.op("Add", y, coarse)
+
+
+def product_under_a_guard(g: Graph) -> Value:
+    y = g.op("MatMul", g.input([13, 5]), _fixed(g, 5, 32))
+    inner = g.op("Add", g.op("Pad", y, g.ints(0, -3, 0, 0)), g.input([13, 29]))
+    return g.op("Pad", inner, g.ints(0, 3, 0, 0))
+
+
+_BUILDERS: list[Callable[[Graph], Value]] = [
+    window_that_is_one_column,
+    window_whose_epilogue_divides_the_row,
+    product_under_a_guard,
+]
+
+
+def regressions() -> dict[str, Case]:
+    cases = {}
+    for build in _BUILDERS:
+        g = Graph(0, opset=21, data_sets=2)
+        cases[build.__name__] = Case(g, (build(g).name,))
+    return cases
