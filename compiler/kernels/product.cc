@@ -126,9 +126,11 @@ class ProductGenerator {
     return tiles * loops_.tile_rows;
   }
 
-  // The `tiles` of a block share the job of fetching the next panel.
+  // The `tiles` of a block share the job of fetching the next panel. A lone
+  // tile, with `fewest_tiles` 1, fetches a little ahead of itself.
   Prefetcher StartPrefetch(Emitter& e, Reg tiles, int64_t fewest_tiles) {
-    constexpr int64_t kMostLines = 4;
+    constexpr int64_t kMostLines = 8;
+ constexpr int64_t kLoneDistance = 2048;
     if (!target_.has_prefetch || target_.optimize_size) return {};
     for (const Expr& load : Loads(loops_.right)) {
       const Dim stride = Stride(load, loops_.run).value_or(0);
@@ -136,14 +138,14 @@ class ProductGenerator {
       const int64_t step = stride.constant() * ByteSize(load.dtype());
       const Dim panel_bytes = Depth() * step;
       if (Typical(panel_bytes * Extent(loops_.panel) *
-                  Product(Extents(loops_.batch))) <= target_.l2_bytes / 4) {
+                  Product(Extents(loops_.batch))) <= (fewest_tiles == 1 ? target_.l2_bytes : target_.l2_bytes / 4)) {
         break;
       }
       Expr start = ReplaceAxes(load, {loops_.run, loops_.right_axis}, {0, 0});
       start = ReplaceAxes(start, loops_.taps, Index(loops_.taps.size(), 0));
       const int64_t per_line = kCacheLine * fewest_tiles;
       return {b_.NewVariable(b_.WrappingOffset(e.SpeculativeAddress(start),
-                                               e.Index(panel_bytes))),
+                                               e.Index(fewest_tiles == 1 ? kLoneDistance : panel_bytes))),
               b_.DivPositive(b_.Add(b_.Index(step - 1), tiles), tiles),
               static_cast<int>(
                   std::min((4 * step + per_line - 1) / per_line, kMostLines))};
@@ -180,7 +182,7 @@ class ProductGenerator {
         b_.If(b_.Apply(Op::kEq, {rest, b_.Index(rows)}), [&] {
           Emitter tile = e;
           Spill(MultiplyTile(tile, loops_,
-                             {whole, rows, loops_.right, zeros_, {}}));
+                             {whole, rows, loops_.right, zeros_, rows == 1 ? StartPrefetch(tile, b_.Index(1), 1) : Prefetcher()}));
         });
       }
       Emitter tile = e;
@@ -222,13 +224,13 @@ class ProductGenerator {
         }
       }
     };
-    b_.If(b_.Apply(Op::kEq, {ValidColumns(e), b_.Index(loops_.width)}),
-          from_registers, through_memory);
+    b_.If(b_.Apply(Op::kEq, {ValidColumns(e), b_.Index(loops_.width)}), from_registers, through_memory);
   }
 
   Reg ValidColumns(Emitter& e) {
     const Reg width = b_.Index(loops_.width);
     if (Mod(loops_.columns, loops_.width) == Dim(0)) return width;
+ if (!IsAxis(loops_.panel)) return e.Index(loops_.columns);
     return b_.Min(width, e.Index(loops_.columns - loops_.panel * loops_.width));
   }
 
@@ -245,18 +247,25 @@ class ProductGenerator {
     const Expr value =
         Replace(loops_.epilogue, Expr::Accumulator(loops_.type),
                 frame_.Lower(tile_buffer_(tile_row, loops_.column)));
-    Stretch stretch{b_.Index(0), ValidColumns(e), std::nullopt};
-    if (const std::optional<int64_t> known = b_.KnownInt(stretch.end)) {
-      stretch.residue = known;
-    } else if (Mod(loops_.columns, loops_.lanes) == Dim(0)) {
-      stretch.residue = 0;
+    const auto store = [&](const Stretch& stretch) {
+      b_.For(b_.Index(0), rows, 1, [&](Reg r) {
+        Emitter row =
+            e.With(tile_row, r).WithFlat(loops_.output_rows, b_.Add(first, r));
+        row.Hoist(value);
+        StoreRow(row, loops_.column, stretch, value, loops_.place);
+      });
+    };
+    const auto store_first = [&](int64_t columns) {
+      return [&, columns] { store({b_.Index(0), b_.Index(columns), columns}); };
+    };
+    const Reg valid = ValidColumns(e);
+    const std::optional<int64_t> last = Mod(loops_.columns, loops_.width).AsConstant();
+    if (!last || (*last != 0 && target_.optimize_size)) {
+      store({b_.Index(0), valid, std::nullopt});
+    } else {
+      b_.If(b_.Apply(Op::kEq, {valid, b_.Index(loops_.width)}),
+            store_first(loops_.width), store_first(*last));
     }
-    b_.For(b_.Index(0), rows, 1, [&](Reg r) {
-      Emitter row =
-          e.With(tile_row, r).WithFlat(loops_.output_rows, b_.Add(first, r));
-      row.Hoist(value);
-      StoreRow(row, loops_.column, stretch, value, loops_.place);
-    });
   }
 
   loops::LoopBuilder& b_;
