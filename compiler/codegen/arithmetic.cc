@@ -393,6 +393,26 @@ Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
   return sum;
 }
 
+Value* Arithmetic::SmallDot(DType a_type, DType b_type, Values x) {
+  constexpr int kBytes = 32;
+  if (a_type != DType::kU8 || b_type != DType::kI8 ||
+      BytesOf(x[0]) % kBytes != 0 || !HasFeature(target_, "avx2")) {
+    return Dot(a_type, b_type, x);
+  }
+  const bool wide = BytesOf(x[0]) % 64 == 0 && HasFeature(target_, "avx512bw");
+  const int part = wide ? 64 : kBytes;
+  return InParts(BytesOf(x[0]) / part, x, [&](Values p) {
+    llvm::Type* halves = llvm::FixedVectorType::get(b_.getInt16Ty(), part / 2);
+    Value* pairs =
+        b_.CreateIntrinsic(halves,
+                           wide ? intrinsic::x86_avx512_pmaddubs_w_512
+                                : intrinsic::x86_avx2_pmadd_ub_sw,
+                           p.drop_front());
+    return Dot(DType::kI16, DType::kI16,
+               {p[0], pairs, llvm::ConstantInt::get(halves, 1)});
+  });
+}
+
 Value* Arithmetic::NativeDot(DType a_type, DType b_type, Values x) {
   const auto types = std::pair{a_type, b_type};
   const IntegerDot native = target_.integer_dot;

@@ -37,6 +37,8 @@ class Arithmetic {
   llvm::Value* Slice(llvm::Value* x, int first, int count, int stride = 1);
   llvm::Value* ReduceLanes(Op op, DType element, llvm::Value* x);
   llvm::Value* Dot(DType a_type, DType b_type, Values x);
+  // Where no pair of products overflows an i16.
+  llvm::Value* SmallDot(DType a_type, DType b_type, Values x);
 
  private:
   llvm::Value* ApplyFloat(Op op, Values x);

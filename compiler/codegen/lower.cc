@@ -235,7 +235,8 @@ class Lowering {
       case Opcode::kReduceLanes:
         return math_.ReduceLanes(in.op, type.element, x[0]);
       case Opcode::kDot:
-        return math_.Dot(element(1), element(2), x);
+        return n[0] != 0 ? math_.SmallDot(element(1), element(2), x)
+                         : math_.Dot(element(1), element(2), x);
       case Opcode::kLoad:
         return math_.FromMemory(
             type, b_.CreateAlignedLoad(math_.MemoryTypeOf(type), x[0],

@@ -17,6 +17,7 @@ namespace kiln::kernels {
 namespace {
 
 constexpr int kCacheLine = 64;
+constexpr int kCheapDecoder = 2;  // a load and a conversion
 
 class ProductGenerator {
  public:
@@ -26,7 +27,9 @@ class ProductGenerator {
         frame_(e.frame()),
         target_(e.target()),
         loops_(e.frame(), node, form, destination),
-        tile_buffer_(loops_.type, {loops_.tile_rows, loops_.width}),
+        abreast_(PanelsAbreast()),
+        tile_buffer_(loops_.type,
+                     {std::max(loops_.tile_rows, abreast_), loops_.width}),
         shared_right_(loops_.right) {}
 
   Dim Emit(Emitter& e, TaskRange range) {
@@ -44,19 +47,70 @@ class ProductGenerator {
                            : CeilDiv(loops_.row_count, block_rows));
     std::vector<Dim> tasks = loops_.batch;
     tasks.push_back(block);
-    tasks.push_back(loops_.panel);
+    const Dim bundle =
+        abreast_ == 1 ? loops_.panel
+                      : frame_.NewAxis(CeilDiv(Extent(loops_.panel), abreast_));
+    tasks.push_back(bundle);
     tasks = ProperAxes(tasks);
     ForEachTask(e, tasks, range, [&](Emitter& task) {
-      const Reg end = task.Index(loops_.row_count);
+      Reg end = task.Index(loops_.row_count);
       const Reg first = task.Index(block * block_rows);
-      EmitBlock(task, first,
-                IsAxis(block) ? b_.Min(end, b_.Add(first, b_.Index(block_rows)))
-                              : end);
+      if (IsAxis(block)) end = b_.Min(end, b_.Add(first, b_.Index(block_rows)));
+      if (abreast_ == 1) {
+        EmitBlock(task, first, end);
+      } else {
+        EmitPanels(task, task.Index(bundle * abreast_), first, end);
+      }
     });
     return Product(Extents(tasks));
   }
 
  private:
+  // A lone row waits for memory, which delivers more along several streams than
+  // along one. So it takes this many panels at once.
+  int PanelsAbreast() const {
+    constexpr int kStreams = 4;
+    const int64_t fewest_rows =
+        Evaluate(loops_.row_count, [](Dim) { return 1; });
+    const int per_sum = target_.family == Target::Family::kWasm ? 2 : 1;
+    const int most = std::min(
+        kStreams, (target_.vector_registers - 3) / per_sum / loops_.vectors);
+    const bool large =
+        Typical(Depth() * loops_.columns) * ByteSize(loops_.type) >
+        target_.l1_bytes;
+    return fewest_rows <= 1 && large && most > 1 && !target_.optimize_size &&
+                   loops_.taps.empty() && Cost(loops_.right) <= kCheapDecoder &&
+                   Extent(loops_.panel).lower() >= int64_t{2} * most
+               ? most
+               : 1;
+  }
+
+  void EmitPanels(Emitter& e, Reg first_panel, Reg first, Reg end) {
+    const Reg whole = b_.Add(first_panel, b_.Index(abreast_));
+    const Reg last = b_.Min(whole, e.Index(Extent(loops_.panel)));
+    const auto each_panel = [&](absl::FunctionRef<void(Emitter&, Reg)> body) {
+      b_.For(first_panel, last, 1, [&](Reg panel) {
+        Emitter at = e.With(loops_.panel, panel);
+        body(at, b_.Sub(panel, first_panel));
+      });
+    };
+    b_.If(
+        b_.Apply(Op::kAnd, {e.Emit(Eq(loops_.row_count, 1)),
+                            b_.Apply(Op::kEq, {whole, last})}),
+        [&] {
+          Emitter tile = e.With(loops_.panel, first_panel);
+          Spill(MultiplyTile(
+              tile, loops_,
+              {b_.Index(0), 1, loops_.right, zeros_, {}, abreast_}));
+          each_panel([&](Emitter& at, Reg slot) {
+            FinishSpilledTile(at, b_.Index(0), b_.Index(1), slot);
+          });
+        },
+        [&] {
+          each_panel([&](Emitter& at, Reg) { EmitBlock(at, first, end); });
+        });
+  }
+
   Dim Depth() const {
     return Product(Extents(loops_.taps)) * Extent(loops_.run);
   }
@@ -64,7 +118,6 @@ class ProductGenerator {
   // Whether narrow weights are widened into scratch, for all tiles of a block,
   // instead of in registers by each.
   bool DecodesOnce() const {
-    constexpr int kCheapDecoder = 2;
     return !target_.optimize_size && target_.vector_bytes > 0 &&
            Cost(loops_.right) > kCheapDecoder &&
            loops_.row_count.upper() > loops_.tile_rows;
@@ -126,26 +179,25 @@ class ProductGenerator {
     return tiles * loops_.tile_rows;
   }
 
-  // The `tiles` of a block share the job of fetching the next panel. A lone
-  // tile, with `fewest_tiles` 1, fetches a little ahead of itself.
+  // The `tiles` of a block share the job of fetching the next panel.
   Prefetcher StartPrefetch(Emitter& e, Reg tiles, int64_t fewest_tiles) {
-    constexpr int64_t kMostLines = 8;
- constexpr int64_t kLoneDistance = 2048;
-    if (!target_.has_prefetch || target_.optimize_size) return {};
+    constexpr int64_t kMostLines = 4;
+    if (!target_.has_prefetch || target_.optimize_size || fewest_tiles == 1)
+      return {};
     for (const Expr& load : Loads(loops_.right)) {
       const Dim stride = Stride(load, loops_.run).value_or(0);
       if (!stride.is_constant() || stride.constant() <= 0) continue;
       const int64_t step = stride.constant() * ByteSize(load.dtype());
       const Dim panel_bytes = Depth() * step;
       if (Typical(panel_bytes * Extent(loops_.panel) *
-                  Product(Extents(loops_.batch))) <= (fewest_tiles == 1 ? target_.l2_bytes : target_.l2_bytes / 4)) {
+                  Product(Extents(loops_.batch))) <= target_.l2_bytes / 4) {
         break;
       }
       Expr start = ReplaceAxes(load, {loops_.run, loops_.right_axis}, {0, 0});
       start = ReplaceAxes(start, loops_.taps, Index(loops_.taps.size(), 0));
       const int64_t per_line = kCacheLine * fewest_tiles;
       return {b_.NewVariable(b_.WrappingOffset(e.SpeculativeAddress(start),
-                                               e.Index(fewest_tiles == 1 ? kLoneDistance : panel_bytes))),
+                                               e.Index(panel_bytes))),
               b_.DivPositive(b_.Add(b_.Index(step - 1), tiles), tiles),
               static_cast<int>(
                   std::min((4 * step + per_line - 1) / per_line, kMostLines))};
@@ -162,7 +214,7 @@ class ProductGenerator {
     }
     const Prefetcher prefetcher = StartPrefetch(
         e, b_.Max(tiles, b_.Index(1)),
-        loops_.row_count.upper() < 2 * loops_.tile_rows
+        loops_.row_count.upper() < loops_.tile_rows + 1
             ? 1
             : std::clamp<int64_t>(loops_.row_count.lower() / loops_.tile_rows,
                                   2, 8));
@@ -182,7 +234,7 @@ class ProductGenerator {
         b_.If(b_.Apply(Op::kEq, {rest, b_.Index(rows)}), [&] {
           Emitter tile = e;
           Spill(MultiplyTile(tile, loops_,
-                             {whole, rows, loops_.right, zeros_, rows == 1 ? StartPrefetch(tile, b_.Index(1), 1) : Prefetcher()}));
+                             {whole, rows, loops_.right, zeros_, {}}));
         });
       }
       Emitter tile = e;
@@ -224,13 +276,14 @@ class ProductGenerator {
         }
       }
     };
-    b_.If(b_.Apply(Op::kEq, {ValidColumns(e), b_.Index(loops_.width)}), from_registers, through_memory);
+    b_.If(b_.Apply(Op::kEq, {ValidColumns(e), b_.Index(loops_.width)}),
+          from_registers, through_memory);
   }
 
   Reg ValidColumns(Emitter& e) {
     const Reg width = b_.Index(loops_.width);
     if (Mod(loops_.columns, loops_.width) == Dim(0)) return width;
- if (!IsAxis(loops_.panel)) return e.Index(loops_.columns);
+    if (!IsAxis(loops_.panel)) return e.Index(loops_.columns);
     return b_.Min(width, e.Index(loops_.columns - loops_.panel * loops_.width));
   }
 
@@ -242,15 +295,16 @@ class ProductGenerator {
     }
   }
 
-  void FinishSpilledTile(Emitter& e, Reg first, Reg rows) {
-    const Dim tile_row = frame_.NewAxis(loops_.tile_rows);
+  // The sums start in row `slot` of the buffer, if that is given.
+  void FinishSpilledTile(Emitter& e, Reg first, Reg rows, Reg slot = {}) {
+    const Dim tile_row = frame_.NewAxis(tile_buffer_.dim(0));
     const Expr value =
         Replace(loops_.epilogue, Expr::Accumulator(loops_.type),
                 frame_.Lower(tile_buffer_(tile_row, loops_.column)));
     const auto store = [&](const Stretch& stretch) {
       b_.For(b_.Index(0), rows, 1, [&](Reg r) {
-        Emitter row =
-            e.With(tile_row, r).WithFlat(loops_.output_rows, b_.Add(first, r));
+        Emitter row = e.With(tile_row, slot ? b_.Add(slot, r) : r)
+                          .WithFlat(loops_.output_rows, b_.Add(first, r));
         row.Hoist(value);
         StoreRow(row, loops_.column, stretch, value, loops_.place);
       });
@@ -259,7 +313,8 @@ class ProductGenerator {
       return [&, columns] { store({b_.Index(0), b_.Index(columns), columns}); };
     };
     const Reg valid = ValidColumns(e);
-    const std::optional<int64_t> last = Mod(loops_.columns, loops_.width).AsConstant();
+    const std::optional<int64_t> last =
+        Mod(loops_.columns, loops_.width).AsConstant();
     if (!last || (*last != 0 && target_.optimize_size)) {
       store({b_.Index(0), valid, std::nullopt});
     } else {
@@ -272,6 +327,7 @@ class ProductGenerator {
   Frame& frame_;
   const Target& target_;
   const ProductLoops loops_;
+  int abreast_;
   Value tile_buffer_;
   Expr shared_right_;  // what the whole tiles of a block read
   Reg zeros_;

@@ -45,6 +45,10 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
     const Dim within = depth.back();
     depth.pop_back();
     group = static_cast<int>(Extent(within).constant());
+    // Where the target has only pairs, the pass makes quads of no other
+    // weights.
+    small_weights = group == 4 &&
+                    frame.target().integer_dot == Target::IntegerDot::kI16Pairs;
     right_axis = frame.NewAxis(width * group);
     left = ReplaceAxis(left, within, 0);
     right = Cast(

@@ -24,6 +24,8 @@ struct ProductLoops {
   int vectors;
   int tile_rows;
   int group = 1;  // depth elements in each lane
+  // Products of bytes may be added in pairs at 16 bits.
+  bool small_weights = false;
   // Two steps of depth share a byte of the right operand.
   bool shares_bytes = false;
   Dim row_count;

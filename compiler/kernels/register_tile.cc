@@ -38,7 +38,8 @@ class RegisterTile {
         loops_(loops),
         in_(inputs),
         wasm_(e.target().family == Target::Family::kWasm),
-        size_(inputs.rows * loops.vectors) {
+        vectors_(inputs.panels * loops.vectors),
+        size_(inputs.rows * vectors_) {
     ChooseUnrolling(e.target());
     for (int i = 0; i < size_ * copies_; ++i) {
       sums_.push_back(b_.NewVariable(b_.Int({loops.type, loops.lanes}, 0)));
@@ -76,10 +77,9 @@ class RegisterTile {
       // regroups integer sums. Either way a longer block would spill.
       unroll_ = few_sums ? 2 : 1;
     } else {
-      unroll_ = few_sums || in_.rows == loops_.tile_rows ||
-                        loops_.row_count.is_constant()
-                    ? 4
-                    : 2;
+      const bool hot = few_sums || in_.rows == loops_.tile_rows ||
+                       loops_.row_count.is_constant();
+      unroll_ = hot && in_.panels == 1 ? 4 : 2;
     }
     if (loops_.shares_bytes && in_.right == loops_.right) {
       unroll_ = std::max(unroll_, 2);
@@ -132,7 +132,7 @@ class RegisterTile {
   void MultiplyRun(Emitter e) {
     const Dim length = Extent(loops_.run);
     if (length.lower() > 0) {
-      for (int v = 0; v < loops_.vectors; ++v) {
+      for (int v = 0; v < vectors_; ++v) {
         e.Hoist(RightVector(loops_.run, v));
       }
     }
@@ -195,15 +195,17 @@ class RegisterTile {
 
   Expr RightVector(Dim depth, int vector) const {
     const Dim axis = loops_.right_axis;
-    return ReplaceAxes(in_.right, {loops_.run, axis},
-                       {depth, axis + vector * loops_.lanes * loops_.group});
+    return ReplaceAxes(
+        in_.right, {loops_.run, axis, loops_.panel},
+        {depth, axis + vector % loops_.vectors * loops_.lanes * loops_.group,
+         loops_.panel + vector / loops_.vectors});
   }
 
   // One step of depth, at `base + offset`, for the whole tile.
   void Step(Emitter& e, Dim base, int offset) {
     std::vector<Reg> right;
-    right.reserve(loops_.vectors);
-    for (int v = 0; v < loops_.vectors; ++v) {
+    right.reserve(vectors_);
+    for (int v = 0; v < vectors_; ++v) {
       right.push_back(e.EmitLanes(RightVector(base + offset, v)));
     }
     size_t sum = static_cast<size_t>(offset % copies_) * size_;
@@ -227,7 +229,7 @@ class RegisterTile {
   }
 
   Reg MultiplyAdd(Reg left, Reg right, Reg sum) {
-    if (loops_.group > 1) return b_.Dot(sum, left, right);
+    if (loops_.group > 1) return b_.Dot(sum, left, right, loops_.small_weights);
     if (IsFloat(loops_.type)) return b_.Apply(Op::kMulAdd, {left, right, sum});
     return b_.Add(sum, b_.Mul(left, right));
   }
@@ -237,7 +239,8 @@ class RegisterTile {
   const ProductLoops& loops_;
   const TileInputs& in_;
   bool wasm_;
-  int size_;  // in vectors
+  int vectors_;  // in a row
+  int size_;     // in vectors
   int unroll_ = 1;
   int copies_ = 1;  // of the sums; steps of depth take them in turn
   std::vector<Variable> sums_;

@@ -248,9 +248,11 @@ Reg LoopBuilder::ReduceLanes(Combiner combiner, Reg vector) {
                 Type{vector.type.element});
 }
 
-Reg LoopBuilder::Dot(Reg accumulator, Reg a, Reg b) {
+Reg LoopBuilder::Dot(Reg accumulator, Reg a, Reg b, bool small) {
   KILN_CHECK(IsDot(accumulator.type, a.type, b.type));
-  return Append({.opcode = Opcode::kDot, .operands = {accumulator, a, b}},
+  return Append({.opcode = Opcode::kDot,
+                 .operands = {accumulator, a, b},
+                 .immediates = {small ? 1 : 0}},
                 accumulator.type);
 }
 

@@ -62,7 +62,8 @@ class LoopBuilder {
   Reg ReduceLanes(Combiner combiner, Reg vector);
   // Adds to each i32 lane the products of the 2 (i16) or 4 (8-bit) lanes of `a`
   // and `b` that lie under it. Fast when it is the target's IntegerDot.
-  Reg Dot(Reg accumulator, Reg a, Reg b);
+  // `small` promises that two neighbouring products of bytes add up to an i16.
+  Reg Dot(Reg accumulator, Reg a, Reg b, bool small = false);
 
   // Memory needs only the alignment of one element. A bool takes a byte, and
   // any byte but 0 is true. An offset stays inside its object, or at its end.

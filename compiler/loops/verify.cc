@@ -178,7 +178,7 @@ class Verifier {
         return value("*") && ApplyType(in.op, {in.result, in.result}) ==
                                  Type{x[0].type.element};
       case Opcode::kDot:
-        return value("r**") && IsDot(type, x[1].type, x[2].type);
+        return value("r**", 1) && IsDot(type, x[1].type, x[2].type);
       case Opcode::kLoad:
         return value("p");
       case Opcode::kStore:

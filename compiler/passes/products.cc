@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <vector>
 
@@ -69,6 +70,29 @@ bool IsCentred(const OffsetByte& byte) {
          Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
 }
 
+// Whether no weight is beyond 64 either way. Two products with unsigned bytes
+// then fit an i16, so x86's saturating multiplication of bytes is exact.
+bool HasSevenBits(const OffsetByte& weights) {
+  if (weights.level.op() != Op::kLoad) return false;
+  const Tensor* tensor = weights.level.source().constant();
+  const int flip = weights.level.dtype() == DType::kU8 ? 128 : 0;
+  return tensor != nullptr &&
+         std::all_of(tensor->data(), tensor->data() + tensor->size(),
+                     [&](std::byte byte) {
+                       return std::abs(static_cast<int8_t>(
+                                  std::to_integer<int>(byte) ^ flip)) <= 64;
+                     });
+}
+
+// Whether a zero point is the same everywhere, and of its level's type.
+bool HasPlainZero(const OffsetByte& byte) {
+  const DType type = byte.level.dtype();
+  if (const std::optional<Scalar> zero = byte.zero.AsConstant()) {
+    return Scalar::FromInt(type, zero->ToInt()).ToInt() == zero->ToInt();
+  }
+  return !byte.zero.has_axes() && byte.zero.operand(0).dtype() == type;
+}
+
 Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
                       const Constness& constness) {
   const std::optional<OffsetByte> left =
@@ -78,16 +102,12 @@ Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
   if (!left || !right || target.integer_dot == Target::IntegerDot::kNone) {
     return {type, type};
   }
-  if (target.integer_dot == Target::IntegerDot::kI16Pairs ||
-      !IsCentred(*right) || !constness.IsFixed(form.right) ||
-      left->zero.has_axes() ||
-      (left->zero.op() == Op::kCast &&
-       left->zero.operand(0).dtype() != left->level.dtype())) {
-    return {DType::kI16, DType::kI16, 2};
-  }
-  const std::optional<Scalar> zero = left->zero.AsConstant();
-  if (zero && Scalar::FromInt(left->level.dtype(), zero->ToInt()).ToInt() !=
-                  zero->ToInt()) {
+  const bool takes_bytes =
+      target.integer_dot != Target::IntegerDot::kI16Pairs ||
+      (target.family == Target::Family::kX86 && target.vector_bytes >= 32 &&
+       HasSevenBits(*right));
+  if (!takes_bytes || !IsCentred(*right) || !constness.IsFixed(form.right) ||
+      !HasPlainZero(*left)) {
     return {DType::kI16, DType::kI16, 2};
   }
   const bool is_signed = target.integer_dot == Target::IntegerDot::kI8Quads;

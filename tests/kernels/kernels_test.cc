@@ -60,9 +60,9 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
   }
   void SetUp() override { Start(); }
 
-  Tensor Noise(DType type, std::vector<int64_t> shape) {
+  Tensor Noise(DType type, std::vector<int64_t> shape, int64_t reach = 127) {
     Tensor tensor(type, std::move(shape));
-    const int64_t reach = IsFloat(type) ? 3 : 127;
+    if (IsFloat(type)) reach = 3;
     for (int64_t i = 0; i < tensor.size(); ++i) {
       const auto draw = static_cast<int64_t>(random_() % (2 * reach + 1));
       tensor.Set(i, Scalar::FromInt(type, draw - reach));
@@ -199,7 +199,7 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
 };
 
 TEST_P(KernelTest, ProductWithEveryRaggedEdge) {
-  for (int64_t columns : {2, 10, 64, 75}) {
+  for (int64_t columns : {2, 10, 64, 555}) {
     const Value x = Input({Symbol(), 37});
     EXPECT_THAT(Check(Activate(MatMul(x, Weights({37, columns}))),
                       {{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {15}, {400}}),
@@ -309,9 +309,11 @@ TEST_P(KernelTest, Attention) {
 }
 
 TEST_P(KernelTest, QuantisedProductsAreExact) {
-  for (int64_t depth : {1, 7, 66}) {
+  for (int64_t depth : {1, 7, 66, 200}) {
     const Value x = Input({Symbol(), depth}, DType::kU8);
-    const Value w = Weights({depth, 29}, DType::kI8);
+    // Weights of seven bits take other instructions.
+    const Value w(
+        Noise(DType::kI8, {depth, 329}, depth > 7 && depth < 200 ? 64 : 127));
     const auto dequantise = [&](const Value& q, int zero) {
       return b_->Map(kF32, q.shape(), [&](const Index& i) {
         return Cast(kF32, Cast(DType::kI32, q(i)) - zero) * 0.5;
