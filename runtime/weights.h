@@ -20,7 +20,8 @@ typedef struct kiln_weights_header {
 typedef struct kiln_model_state {
   uint64_t weights;  // their address
   uint64_t identity;
-  uint64_t reserved[2];
+  uint64_t level;  // which CPU's code runs, in a bundle that has several
+  uint64_t reserved;
 } kiln_model_state;
 
 // NOLINTEND(modernize-*,readability-identifier-naming)

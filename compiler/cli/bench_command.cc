@@ -146,7 +146,7 @@ absl::StatusOr<int> Bench(const Options& options) {
   }
   KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
                         InputSources(options));
-  KILN_RETURN_IF_ERROR(ResolveTarget(options.target).status());
+  KILN_RETURN_IF_ERROR(TargetOf(options).status());
   KILN_ASSIGN_OR_RETURN(
       const LoadedModel model,
       LoadModel(options.paths.front(), options, sources.front().Locator()));

@@ -3,9 +3,11 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "compiler/bundle/c_names.h"
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/observer.h"
@@ -23,8 +25,22 @@ bool UsesInterpreter(const Options& options) {
   return options.target.target == "interpreter";
 }
 
+// One for each CPU that --cpu lists.
+absl::StatusOr<std::vector<Target>> TargetsOf(const Options& options) {
+  std::vector<Target> targets;
+  TargetOptions one = options.target;
+  for (const std::string_view cpu : absl::StrSplit(options.target.cpu, ',')) {
+    one.cpu = cpu;
+    KILN_ASSIGN_OR_RETURN(targets.emplace_back(), ResolveTarget(one));
+  }
+  return targets;
+}
+
+}  // namespace
+
 absl::StatusOr<Target> TargetOf(const Options& options) {
-  KILN_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
+  KILN_ASSIGN_OR_RETURN(const std::vector<Target> targets, TargetsOf(options));
+  const Target& target = targets.front();
   if (options.wasm_variant == WasmVariant::kDefault) return target;
   if (target.family != Target::Family::kWasm) {
     return absl::FailedPreconditionError("--wasm-variant needs --target wasm");
@@ -32,8 +48,6 @@ absl::StatusOr<Target> TargetOf(const Options& options) {
   return options.wasm_variant == WasmVariant::kRelaxed ? WithRelaxedSimd(target)
                                                        : target;
 }
-
-}  // namespace
 
 absl::Status About(const std::string& file, const absl::Status& status) {
   if (status.ok()) return status;
@@ -47,6 +61,8 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
   compile.name = CIdentifier(options.name.empty()
                                  ? std::filesystem::path(model).stem().string()
                                  : options.name);
+  KILN_ASSIGN_OR_RETURN(compile.more_cpus, TargetsOf(options));
+  compile.more_cpus.erase(compile.more_cpus.begin());
   compile.relaxed_simd =
       UsesLoader(target) && options.wasm_variant == WasmVariant::kDefault;
 

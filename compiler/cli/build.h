@@ -18,6 +18,9 @@
 
 namespace kiln {
 
+// The first, if --cpu lists several.
+absl::StatusOr<Target> TargetOf(const Options& options);
+
 // Starts the message with the file that it is about.
 absl::Status About(const std::string& file, const absl::Status& status);
 

@@ -19,7 +19,7 @@ absl::Status CheckUsage(const Options& options) {
     return absl::FailedPreconditionError(
         "say where to write the bundle: -o DIR");
   }
-  KILN_ASSIGN_OR_RETURN(const Target target, ResolveTarget(options.target));
+  KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   const NativeOptions& native = options.native;
   if (UsesLoader(target) &&
       (native.static_library || native.shared_library || native.thread_pool)) {

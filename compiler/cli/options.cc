@@ -189,7 +189,7 @@ std::vector<Flag> TargetFlags(Options& options) {
   return {
       {"--target", "TARGET", "native (the default), wasm, or an LLVM triple",
        Text(options.target.target)},
-      {"--cpu", "CPU", "as LLVM names it, such as x86-64-v3 or cortex-m4",
+      {"--cpu", "CPU,...", "such as cortex-m4, or x86-64-v3,x86-64-v4 for both",
        Text(options.target.cpu)},
       {"--features", "+F,-F", "turn features of the CPU on or off",
        Repeated(options.target.features)},

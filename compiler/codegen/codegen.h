@@ -58,6 +58,7 @@ struct NamedObject {
 };
 
 // For ELF targets.
+absl::StatusOr<std::string> MergeObjects(absl::Span<const NamedObject> objects);
 absl::StatusOr<std::string> LinkSharedLibrary(
     absl::Span<const NamedObject> objects, std::string_view soname);
 absl::StatusOr<std::string> WriteStaticLibrary(

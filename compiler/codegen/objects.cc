@@ -18,6 +18,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/support/status.h"
 #include "lld/Common/Driver.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/ExecutionEngine/RTDyldMemoryManager.h"
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/Object/ArchiveWriter.h"
@@ -154,6 +155,33 @@ class ObjectMemory : public llvm::RTDyldMemoryManager {
   uint64_t next_data_ = 0;
 };
 
+// RuntimeDyld finds even local symbols by name, and those of a merged object
+// repeat. This names each by its index, in a string table at the file's end.
+std::string WithDistinctLocalNames(std::string_view object) {
+  using llvm::ELF::Elf64_Ehdr;
+  using llvm::ELF::Elf64_Shdr;
+  using llvm::ELF::Elf64_Sym;
+  std::string file(object);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(file.data());
+  auto* sections = reinterpret_cast<Elf64_Shdr*>(&file[header.e_shoff]);
+  for (const Elf64_Shdr& table : absl::MakeSpan(sections, header.e_shnum)) {
+    if (table.sh_type != llvm::ELF::SHT_SYMTAB) continue;
+    Elf64_Shdr& strings = sections[table.sh_link];
+    std::string names = file.substr(strings.sh_offset, strings.sh_size);
+    auto* symbols = reinterpret_cast<Elf64_Sym*>(&file[table.sh_offset]);
+    for (uint32_t i = 1; i < table.sh_info; ++i) {
+      if (symbols[i].st_name == 0) continue;
+      symbols[i].st_name = names.size();
+      absl::StrAppend(&names, "local.", i);
+      names += '\0';
+    }
+    strings.sh_offset = file.size();
+    strings.sh_size = names.size();
+    return file + names;
+  }
+  return file;
+}
+
 class DyldObject : public LoadedObject {
  public:
   absl::Status LoadFile(const ObjectFile& file) {
@@ -222,6 +250,11 @@ absl::StatusOr<std::string> LinkWasm(std::string_view object,
   return RunLinker(std::move(arguments), {{.bytes = object}});
 }
 
+absl::StatusOr<std::string> MergeObjects(
+    absl::Span<const NamedObject> objects) {
+  return RunLinker({"ld.lld", "--relocatable"}, objects);
+}
+
 absl::StatusOr<std::string> LinkSharedLibrary(
     absl::Span<const NamedObject> objects, std::string_view soname) {
   return RunLinker({"ld.lld", "-shared", "-Bsymbolic", "-z", "noexecstack",
@@ -260,7 +293,9 @@ absl::StatusOr<std::unique_ptr<LoadedObject>> LoadedObject::Load(
     }
   }
   auto loaded = std::make_unique<DyldObject>();
-  KILN_RETURN_IF_ERROR(loaded->LoadFile(*file));
+  const std::string renamed = WithDistinctLocalNames(object);
+  KILN_ASSIGN_OR_RETURN(const auto renamed_file, Parse(renamed));
+  KILN_RETURN_IF_ERROR(loaded->LoadFile(*renamed_file));
   return loaded;
 }
 

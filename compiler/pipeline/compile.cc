@@ -1,14 +1,34 @@
 #include "compiler/pipeline/compile.h"
 
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/driver/dispatch.h"
 #include "compiler/loops/text.h"
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
 
 namespace kiln {
+namespace {
+
+// One object for all of the CPUs, which needs only the least of them.
+absl::StatusOr<Variant> MergeLevels(const Bundle& bundle) {
+  const Target& least = bundle.variants.back().target;
+  KILN_ASSIGN_OR_RETURN(
+      const ObjectCode dispatcher,
+      GenerateCode(GenerateDispatcher(bundle.abi, bundle.variants.size()),
+                   least));
+  std::vector<NamedObject> objects = {{.bytes = dispatcher.object}};
+  for (const Variant& level : bundle.variants) {
+    objects.push_back({.bytes = level.object});
+  }
+  KILN_ASSIGN_OR_RETURN(std::string object, MergeObjects(objects));
+  return Variant{least, std::move(object)};
+}
+
+}  // namespace
 
 absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
                                const CompileOptions& options) {
@@ -26,6 +46,10 @@ absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
                           GenerateCode(module, variants[i].target, codegen));
     if (options.dump_code) options.dump_code(code.llvm_ir, code.assembly);
     variants[i].object = std::move(code.object);
+  }
+  if (!options.more_cpus.empty()) {
+    KILN_ASSIGN_OR_RETURN(Variant merged, MergeLevels(lowered.bundle));
+    variants = {std::move(merged)};
   }
   if (variants.size() == 2 && variants[0].object == variants[1].object) {
     variants.pop_back();

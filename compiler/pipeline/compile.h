@@ -35,6 +35,8 @@ struct CompileOptions {
   bool instrument = false;
   // For WebAssembly: whether to add a variant for relaxed SIMD.
   bool relaxed_simd = true;
+  // For x86: more CPUs to compile for. NAME_init picks the best that can run.
+  std::vector<Target> more_cpus;
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress;
   // Given the loop IR of each variant as text.

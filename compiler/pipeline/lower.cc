@@ -6,13 +6,17 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/driver/abi.h"
+#include "compiler/driver/dispatch.h"
 #include "compiler/driver/driver.h"
 #include "compiler/driver/program.h"
 #include "compiler/passes/pipeline.h"
@@ -21,6 +25,7 @@
 #include "compiler/plan/liveness.h"
 #include "compiler/plan/plan.h"
 #include "compiler/plan/typical_sizes.h"
+#include "compiler/support/check.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
 
@@ -47,8 +52,9 @@ void RefreshOutputShapes(Graph& graph) {
   }
 }
 
-void Count(const Driver& driver, const TypicalSizes& typical,
+void Count(const Plan& plan, const Driver& driver, const TypicalSizes& typical,
            Statistics& statistics) {
+  statistics.activation_bytes = typical(plan.activation_bytes);
   for (const Dim size : driver.scratch_sizes) {
     statistics.scratch_bytes =
         std::max(statistics.scratch_bytes, typical(size));
@@ -79,49 +85,95 @@ absl::Status CheckAddressSpace(const Weights& weights, const Plan& plan,
       megabytes(2 * limit), megabytes(limit)));
 }
 
-}  // namespace
-
-absl::StatusOr<Lowered> Lower(Graph graph, const Target& target,
-                              const CompileOptions& options) {
-  Lowered lowered;
-  Bundle& bundle = lowered.bundle;
-  Statistics& statistics = bundle.statistics;
-  PlanOptions plan_options{.max_bytes = MaxBytes(target)};
-  KILN_ASSIGN_OR_RETURN(plan_options.state_inputs,
-                        PairState(graph, options.state));
-  const TypicalSizes typical(graph);
-  for (const Dim symbol : graph.symbols) {
-    statistics.symbol_values.push_back(typical(symbol));
+// The target and its further CPUs, the most capable first.
+absl::StatusOr<std::vector<Target>> Levels(const Target& target,
+                                           const CompileOptions& options) {
+  std::vector<Target> levels = options.more_cpus;
+  levels.insert(levels.begin(), target);
+  if (levels.size() == 1) return levels;
+  if (target.family != Target::Family::kX86 || options.instrument ||
+      absl::StrContains(target.triple, "apple") ||
+      absl::StrContains(target.triple, "windows")) {
+    return absl::FailedPreconditionError(
+        "several CPUs need an x86 target with ELF objects, and no profiling");
   }
-  statistics.imported_peak_bytes = PeakLiveBytes(graph, typical);
+  const auto rank = [](const Target& t) {
+    return std::tuple(t.vector_bytes, t.integer_dot, t.has_fma,
+                      HasFeature(t, "avx"), HasFeature(t, "sse4.1"));
+  };
+  absl::c_stable_sort(levels, [&](const Target& a, const Target& b) {
+    return rank(a) > rank(b);
+  });
+  return levels;
+}
 
+// Adds the variants that one run of the passes serves. The first of all gives
+// the bundle its description and statistics.
+absl::Status AddVariants(Graph graph, const Target& target,
+                         const CompileOptions& options,
+                         const PlanOptions& plan_options, std::string name,
+                         Lowered& lowered) {
   if (options.progress) options.progress("optimising");
   KILN_RETURN_IF_ERROR(Optimize(graph, target, options.passes));
   RefreshOutputShapes(graph);
 
   if (options.progress) options.progress("planning");
   KILN_ASSIGN_OR_RETURN(const Plan plan, MakePlan(graph, plan_options));
-  statistics.activation_bytes = typical(plan.activation_bytes);
-  Abi abi = MakeAbi(graph, options.name, target.pointer_bytes);
+  Abi abi = MakeAbi(graph, std::move(name), target.pointer_bytes);
   for (size_t i = 0; i < abi.output_tensors.size(); ++i) {
     abi.output_tensors[i].state_input = plan_options.state_inputs[i];
   }
 
   if (options.progress) options.progress("generating kernels");
-  bundle.variants = VariantsFor(target, options);
-  for (const Variant& variant : bundle.variants) {
+  Bundle& bundle = lowered.bundle;
+  for (const Variant& variant : VariantsFor(target, options)) {
     Driver driver = GenerateDriver(plan, abi, variant.target,
                                    options.instrument, bundle.weights);
-    if (lowered.modules.empty()) {
-      Count(driver, typical, statistics);
+    if (bundle.variants.empty()) {
+      Statistics& statistics = bundle.statistics;
+      Count(plan, driver, TypicalSizes(graph), statistics);
       lowered.workspace_bytes = driver.overhead_bytes +
                                 statistics.activation_bytes +
                                 statistics.scratch_bytes;
-      bundle.abi = std::move(driver.abi);
+      bundle.abi = driver.abi;
+      bundle.abi.name = options.name;
     }
+    KILN_CHECK(std::ranges::equal(bundle.abi.output_tensors, abi.output_tensors,
+                                  {}, &AbiTensor::allocated_by_run,
+                                  &AbiTensor::allocated_by_run));
+    bundle.abi.uses_heap |= driver.abi.uses_heap;
+    bundle.variants.push_back(variant);
     lowered.modules.push_back(std::move(driver.module));
   }
-  KILN_RETURN_IF_ERROR(CheckAddressSpace(bundle.weights, plan, target));
+  return CheckAddressSpace(bundle.weights, plan, target);
+}
+
+}  // namespace
+
+absl::StatusOr<Lowered> Lower(Graph graph, const Target& target,
+                              const CompileOptions& options) {
+  KILN_ASSIGN_OR_RETURN(const std::vector<Target> levels,
+                        Levels(target, options));
+  PlanOptions plan_options{.max_bytes = MaxBytes(target)};
+  KILN_ASSIGN_OR_RETURN(plan_options.state_inputs,
+                        PairState(graph, options.state));
+  Lowered lowered;
+  Bundle& bundle = lowered.bundle;
+  const TypicalSizes typical(graph);
+  for (const Dim symbol : graph.symbols) {
+    bundle.statistics.symbol_values.push_back(typical(symbol));
+  }
+  bundle.statistics.imported_peak_bytes = PeakLiveBytes(graph, typical);
+
+  const size_t last = levels.size() - 1;
+  for (size_t i = 0; i < last; ++i) {
+    KILN_RETURN_IF_ERROR(AddVariants(graph, levels[i], options, plan_options,
+                                     LevelName(options.name, i), lowered));
+  }
+  // Moved, so that the passes can free the constants that they replace.
+  KILN_RETURN_IF_ERROR(AddVariants(
+      std::move(graph), levels[last], options, plan_options,
+      last == 0 ? options.name : LevelName(options.name, last), lowered));
   for (loops::Module& module : lowered.modules) {
     module.data.push_back({.name = kWeightsHeaderSymbol,
                            .bytes = bundle.weights.Header(),

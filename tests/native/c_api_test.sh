@@ -25,8 +25,15 @@ LD_LIBRARY_PATH=. ./program
 gcc -std=c99 "${strict[@]}" "$here/operators.c" supplied.o -o program
 ./program
 
+# No current CPU has bdver2's XOP: init refuses that code, or picks another level.
+for cpus in bdver2 bdver2,x86-64 x86-64,x86-64-v3,x86-64-v4; do
+  "$kiln" compile -q "$here/models/dense.onnxtxt" -o . --cpu "$cpus"
+  gcc -std=c99 "${strict[@]}" "$here/two_bundles.c" dense.o lookup.o -o program
+  if [[ $cpus == bdver2 ]]; then ./program --unsupported; else ./program; fi
+done
+
 # The same input gives the same files.
-"$kiln" compile -q "$here/models/dense.onnxtxt" -o again
+"$kiln" compile -q "$here/models/dense.onnxtxt" -o again --cpu "$cpus"
 for file in dense.o dense.h dense.weights.bin; do cmp "$file" "again/$file"; done
 
 # Usage: check_symbols MODEL ALLOWED_UNDEFINED OPTION...

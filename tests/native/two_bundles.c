@@ -112,7 +112,11 @@ static void allocates_outputs_and_reports_errors(void) {
   free(weights);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  if (argc > 1 && strcmp(argv[1], "--unsupported") == 0) {
+    dense_model model;
+    return dense_init(&model, NULL, 0) != KILN_UNSUPPORTED_CPU;
+  }
   refuses_bad_weights();
   runs_at_any_size();
   allocates_outputs_and_reports_errors();
