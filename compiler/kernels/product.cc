@@ -119,7 +119,7 @@ class ProductGenerator {
   // instead of in registers by each.
   bool DecodesOnce() const {
     return !target_.optimize_size && target_.vector_bytes > 0 &&
-           Cost(loops_.right) > kCheapDecoder &&
+           Cost(loops_.right) > (loops_.group > 1 ? 1 : kCheapDecoder) &&
            loops_.row_count.upper() > loops_.tile_rows;
   }
 
