@@ -118,8 +118,8 @@ TEST(InterpreterTest, LoopsGrowAndStack) {
 
 TEST(InterpreterTest, SortsStably) {
   EXPECT_THAT(Results(R"(
-    %k: u64[2,5] = constant {3, 1, 3, 0, 1, -1, 4, 3, 2, 1}
-    %o: i64[2,5], %scratch: i64[5] = call "argsort" (%k) [2,5]
+    %k: i64[2,5] = constant {3, 1, 3, 0, 1, 5, 4, 3, 2, -1}
+    %o: i64[2,5], %scratch: i64[20,2] = call "least_keys" (%k) [2,5,5,8]
     return %o)")
                   .value(),
               ElementsAre(3, 1, 4, 0, 2, 4, 3, 2, 1, 0));

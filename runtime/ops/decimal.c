@@ -177,19 +177,20 @@ static int drop_fraction(uint64_t* bits) {
 int kiln_rt_parse_numbers(const kiln_call* call) {
   const kiln_string* strings = kiln_call_input(call, 0);
   uint64_t* numbers = kiln_call_output(call, 0);
+  uint8_t* valid = kiln_call_output(call, 1);
   const int64_t kind = kiln_call_integer(call, 1);
+  *valid = 1;
   for (int64_t i = 0; i < kiln_call_integer(call, 0); ++i) {
     const char* text = kiln_text_skip_spaces(strings[i].text);
     const int negative = take_sign(&text);
     uint64_t bits = 0;
     if (kind == KILN_NUMBER_FLOAT || kind == KILN_NUMBER_DOUBLE) {
-      if (!parse_real(text, kind == KILN_NUMBER_FLOAT, &bits)) return -1;
+      *valid &= parse_real(text, kind == KILN_NUMBER_FLOAT, &bits);
       numbers[i] = negative ? bits | kSign : bits;
-    } else if (parse_whole(text, &bits) ||
-               (parse_real(text, 0, &bits) && drop_fraction(&bits))) {
-      numbers[i] = negative ? -bits : bits;
     } else {
-      return -1;
+      *valid &= parse_whole(text, &bits) ||
+                (parse_real(text, 0, &bits) && drop_fraction(&bits));
+      numbers[i] = negative ? -bits : bits;
     }
   }
   return 0;

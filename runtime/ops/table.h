@@ -9,12 +9,6 @@
 extern "C" {
 #endif
 
-// Stable, ascending order of each row.
-//   inputs    keys u64[rows, n]
-//   outputs   order i64[rows, n], scratch i64[n]
-//   integers  rows, n
-int kiln_rt_argsort(const kiln_call* call);
-
 // Points at each of the NUL-terminated strings in a constant.
 //   inputs    text u8[...]
 //   outputs   string[count]
@@ -72,7 +66,8 @@ int kiln_rt_fft(const kiln_call* call);
 int kiln_rt_find_integers(const kiln_call* call);
 int kiln_rt_find_strings(const kiln_call* call);
 
-// Between string[count] and i64, u64 or f64[count].
+// Between string[count] and i64, u64 or f64[count]. Parsing has a second
+// output, a bool: whether every string is a number that fits.
 //   integers  count, one of these
 enum {
   KILN_NUMBER_SIGNED,

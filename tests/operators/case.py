@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import SequenceProto, TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 Array = NDArray[Any]
@@ -23,7 +23,8 @@ class Fixed:
     array: Array
 
 
-Input = Array | Fixed | None
+Map = dict[Any, Any]
+Input = Array | Map | Fixed | None
 
 
 def plain(value: Input) -> Any:
@@ -59,16 +60,17 @@ class Case:
     inputs: Sequence[Input]
     attributes: dict[str, Any] = field(default_factory=dict)
     # Without these, onnx.reference gives `outputs` of them.
-    expected: Sequence[Array | None] | None = None
+    expected: Sequence[Array | list[Map] | None] | None = None
     outputs: int = 1
     opset: int = 25
     domain: str = ""
+    domain_opset: int = 1
 
     def input_names(self) -> list[str]:
         return ["" if value is None else f"x{k}" for k, value in enumerate(self.inputs)]
 
     def opsets(self) -> list[onnx.OperatorSetIdProto]:
-        own = [helper.make_opsetid(self.domain, 1)] if self.domain else []
+        own = [helper.make_opsetid(self.domain, self.domain_opset)] if self.domain else []
         return [helper.make_opsetid("", self.opset), *own]
 
     def node(self, outputs: list[str]) -> onnx.NodeProto:
@@ -78,7 +80,7 @@ class Case:
 
     def results(self) -> list[Any]:
         if self.expected is not None:
-            return [None if value is None else np.asarray(value) for value in self.expected]
+            return [v if v is None or isinstance(v, list) else np.asarray(v) for v in self.expected]
         named = zip(self.input_names(), self.inputs, strict=True)
         feeds = {name: plain(value) for name, value in named if name}
         names = [f"y{k}" for k in range(self.outputs)]
@@ -105,6 +107,9 @@ class Case:
         for name, value in zip(self.input_names(), self.inputs, strict=True):
             if value is None:
                 continue
+            if isinstance(value, dict):
+                inputs.append(save_maps(name, value, data / f"input_{len(inputs)}.pb"))
+                continue
             array = np.asarray(plain(value))
             tensor = numpy_helper.from_array(array, name)
             if isinstance(value, Fixed) and form != "runtime":
@@ -117,7 +122,9 @@ class Case:
         names = ["" if array is None else f"y{k}" for k, array in enumerate(results)]
         outputs: list[onnx.ValueInfoProto] = []
         for name, array in zip(names, results, strict=True):
-            if name:
+            if isinstance(array, list):
+                outputs.append(save_maps(name, array, data / f"output_{len(outputs)}.pb"))
+            elif name:
                 tensor = numpy_helper.from_array(array, name)
                 onnx.save_tensor(tensor, data / f"output_{len(outputs)}.pb")
                 outputs.append(describe(name, array, [None] * array.ndim))
@@ -128,6 +135,28 @@ class Case:
 
 def describe(name: str, array: Array, shape: Sequence[int | str | None]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
+
+
+def save_maps(name: str, value: Map | list[Map], file: Path) -> onnx.ValueInfoProto:
+    """Writes a map or a sequence of them, whose numbers are int64 keys and float values."""
+    protos = []
+    for entries in value if isinstance(value, list) else [value]:
+        keys = [key.encode() if isinstance(key, str) else key for key in entries]
+        key_type = TensorProto.STRING if isinstance(keys[0], bytes) else TensorProto.INT64
+        arrays = [
+            np.array(v, object if isinstance(v, str) else np.float32) for v in entries.values()
+        ]
+        tensors = [numpy_helper.from_array(array) for array in arrays]
+        values = helper.make_sequence("", SequenceProto.TENSOR, tensors)
+        protos.append(helper.make_map(name, key_type, keys, values))
+    kind = helper.make_map_type_proto(
+        key_type, helper.make_tensor_type_proto(tensors[0].data_type, [])
+    )
+    if isinstance(value, dict):
+        file.write_bytes(protos[0].SerializeToString())
+        return helper.make_value_info(name, kind)
+    file.write_bytes(helper.make_sequence(name, SequenceProto.MAP, protos).SerializeToString())
+    return helper.make_value_info(name, helper.make_sequence_type_proto(kind))
 
 
 def reference(op: str, *inputs: Input, **attributes: Any) -> Any:

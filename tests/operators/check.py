@@ -12,9 +12,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests.operators import arithmetic, images, microsoft, networks
-from tests.operators.case import Case, Fixed
+from tests.operators import (
+    arithmetic,
+    images,
+    microsoft,
+    networks,
+    selection,
+    signals,
+    tabular,
+    texts,
+)
+from tests.operators.case import Array, Case, Fixed
+from tests.operators.distributions import distributions, is_sample_of
 from tests.operators.refusals import refusals
+
+MODULES = (arithmetic, images, microsoft, networks, selection, signals, tabular, texts)
 
 
 class Checker:
@@ -41,7 +53,7 @@ class Checker:
     def values(self) -> str:
         names = [
             name
-            for module in (arithmetic, images, microsoft, networks)
+            for module in MODULES
             for family in module.FAMILIES
             for number, case in enumerate(family())
             for name in self.write(f"{family.__name__}_{number}", case)
@@ -54,11 +66,53 @@ class Checker:
     def errors(self) -> str:
         failures = ""
         for number, (message, case) in enumerate(refusals()):
-            case.expected = [np.zeros((), np.int64 if case.op == "ArgMax" else np.float32)]
+            case.expected = case.expected or [
+                np.zeros((), np.int64 if case.op == "ArgMax" else np.float32)
+            ]
             for name in self.write(f"refusals_{number}", case):
                 result = self.run("run", f"{name}/model.onnx", "--inputs", name)
-                if result.returncode != 1 or message not in result.stderr or case.op not in result.stderr:
-                    failures += f"{name}: expected {message!r}, got exit {result.returncode}: {result.stderr}\n"
+                if (
+                    result.returncode != 1
+                    or message not in result.stderr
+                    or case.op not in result.stderr
+                ):
+                    failures += f"{name}: expected {message!r}, got exit {result.returncode}: "
+                    failures += f"{result.stderr}\n"
+        return failures
+
+    def draw(self, name: str, seed: int = 0) -> list[Array]:
+        out = f"{name}_{seed}"
+        result = self.run(
+            "run", f"{name}/model.onnx", "--inputs", name, "-o", out, f"--seed={seed}"
+        )
+        if result.returncode:
+            sys.exit(f"{name}: {result.stderr}")
+        files = sorted((self.folder / out).rglob("output_*.pb"))
+        return [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+
+    def randomness(self) -> str:
+        """Draws follow their distribution, and depend on the seeds and on nothing else."""
+        failures = ""
+        for number, (case, cdf) in enumerate(distributions()):
+            names = self.write(f"distributions_{number}", case)
+            draws = [self.draw(name)[0] for name in names]
+            if not draws:
+                continue
+            like = case.results()[0]
+            if (draws[0].dtype, draws[0].shape) != (like.dtype, like.shape):
+                failures += f"{names[0]}: the wrong type or shape\n"
+            elif not is_sample_of(draws[0], cdf):
+                failures += f"{names[0]}: the wrong distribution\n"
+            if not all(np.allclose(draw, draws[0], atol=1e-5) for draw in draws):
+                failures += f"{names[0]}: one seed gives different draws\n"
+            case.attributes["seed"] = 7.5
+            others = [self.draw(names[0], seed=1)[0]]
+            others += [
+                self.draw(name)[0]
+                for name in self.write(f"distributions_{number}_seeded", case)[:1]
+            ]
+            if any(np.array_equal(other, draws[0]) for other in others):
+                failures += f"{names[0]}: different seeds give the same draws\n"
         return failures
 
     def dropout(self) -> str:
@@ -67,11 +121,7 @@ class Checker:
         inputs = [Fixed(np.array(0.25, np.float32)), Fixed(np.array(True))]
         failures = ""
         for name in self.write("training", Case("Dropout", [x, *inputs], {}, [x, x > 0])):
-            result = self.run("run", f"{name}/model.onnx", "--inputs", name, "--outputs", f"{name}_out")
-            if result.returncode:
-                return result.stderr
-            files = sorted((self.folder / f"{name}_out").rglob("output_*.pb"))
-            y, kept = (onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
+            y, kept = self.draw(name)
             # The bounds are four and a half standard deviations.
             if not (
                 np.allclose(y, kept * 4)
@@ -93,7 +143,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, np.errstate(all="ignore"):
         folder = arguments.keep or Path(scratch)
         checker = Checker(arguments.kiln, options, folder, arguments.filter)
-        failures = checker.values() + checker.errors() + checker.dropout()
+        failures = checker.values() + checker.errors() + checker.dropout() + checker.randomness()
         if not any(folder.glob("*")):
             failures = "no case matches the filter"
     sys.exit(failures or None)

@@ -113,8 +113,12 @@ def resizing() -> Iterator[Case]:
     cropping = {"mode": "linear", transform: "tf_crop_and_resize", "extrapolation_value": 9.0}
     roi = floats(0, 0, -0.3, 0.2, 1, 1, 0.8, 1.5)
     yield Case("Resize", [x, roi, None, ints(2, 2, 5, 4)], cropping)
-    yield Case("Resize", [r.whole(np.uint8, 1, 1, 4, 4), None, floats(1, 1, 2, 2)], {"mode": "cubic"})
-    legacy = reference("Resize", x, None, floats(1, 1, 2, 3), mode="linear", **{transform: modes[3]})
+    yield Case(
+        "Resize", [r.whole(np.uint8, 1, 1, 4, 4), None, floats(1, 1, 2, 2)], {"mode": "cubic"}
+    )
+    legacy = reference(
+        "Resize", x, None, floats(1, 1, 2, 3), mode="linear", **{transform: modes[3]}
+    )
     yield Case("Resize", [x, floats(1, 1, 2, 3)], {"mode": "linear"}, [legacy], opset=10)
     first = {"mode": "bilinear", "height_scale": 2.0, "width_scale": 3.0}
     yield Case("Upsample", [x], first, [legacy], opset=1)

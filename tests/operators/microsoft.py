@@ -129,7 +129,9 @@ def group_query_attention() -> Iterator[Case]:
         inputs += [*past, positions[:, -1].astype(np.int32), Fixed(np.array(total, np.int32))]
         inputs += [Fixed(cos), Fixed(sin)] if "do_rotary" in options else []
         present = cache[..., :-1, :]
-        yield case("GroupQueryAttention", inputs, y, *present, num_heads=4, kv_num_heads=2, **options)
+        yield case(
+            "GroupQueryAttention", inputs, y, *present, num_heads=4, kv_num_heads=2, **options
+        )
 
 
 def quantized() -> Iterator[Case]:
@@ -166,7 +168,9 @@ def quantized() -> Iterator[Case]:
     weights, bias = reference("DequantizeLinear", *w), r(6)
     inputs = [a[0], w[0], a[1], w[1], a[2], w[2], Fixed(bias)]
     yield case("MatMulIntegerToFloat", inputs, x @ weights + bias)
-    rounded = reference("DequantizeLinear", *Case("DynamicQuantizeLinear", [y], outputs=3).results())
+    rounded = reference(
+        "DequantizeLinear", *Case("DynamicQuantizeLinear", [y], outputs=3).results()
+    )
     yield case("DynamicQuantizeMatMul", [y, *w, Fixed(bias)], rounded @ weights + bias)
     q, k, v = (heads(part) for part in np.split(x[0] @ weights + bias, 3, -1))
     inputs = [plain(a[0])[0], w[0], Fixed(bias), a[1], w[1], None, a[2], w[2]]
@@ -198,7 +202,9 @@ def block_quantized() -> Iterator[Case]:
         inputs = [x, Fixed(packed.reshape(7, 3, -1)), *parameters, None, Fixed(bias)]
         layout = {"bits": bits, "block_size": 16}
         yield case("MatMulNBits", inputs, x @ weights[:, :40].T + bias, K=40, N=7, **layout)
-        yield case("GatherBlockQuantized", [Fixed(packed), ids, *parameters], weights[ids], **layout)
+        yield case(
+            "GatherBlockQuantized", [Fixed(packed), ids, *parameters], weights[ids], **layout
+        )
     table = r.whole(ml_dtypes.int4, 7, 40, low=-8, high=8)
     weights = reference("DequantizeLinear", table, scales, block_size=16)
     inputs = [Fixed(table), ids, Fixed(scales)]

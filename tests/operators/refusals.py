@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from tests.operators.case import MICROSOFT, Case, Fixed, Random, floats, ints
+from tests.operators.signals import number
+from tests.operators.tabular import Forest, ml
+from tests.operators.texts import strings
 
 
 def refusals() -> Iterator[tuple[str, Case]]:
@@ -38,3 +41,28 @@ def refusals() -> Iterator[tuple[str, Case]]:
     heads = {"num_heads": 1, "kv_num_heads": 1}
     yield "seqlens_k", Case("GroupQueryAttention", step, heads, domain=MICROSOFT)
     yield "is missing", Case("MatMulNBits", [x], domain=MICROSOFT)
+    for k in (-1, 5):
+        yield "k must be", Case("TopK", [x, ints(k)], {}, [x, far])
+    yield "boxes", Case("NonMaxSuppression", [r(1, 3, 4), r(1, 1, 4)], {}, [ints(0).array])
+    yield "batch index", Case("RoiAlign", [x, r(1, 4), np.array([1])])
+    yield "too large", Case("RoiAlign", [x, floats(0, 0, 1e30, 1).array[None], np.array([0])])
+    yield "batch index", Case("MaxRoiPool", [x, r(1, 5) - 3], {"pooled_shape": [1, 1]})
+    yield "sides", Case("Det", [x])
+    yield "label", Case("SoftmaxCrossEntropyLoss", [r(1, 3), np.array([3])])
+    yield "last dimension", Case("DFT", [x])
+    yield "last axis", Case("DFT", [r(3, 2), None, number(-1)])
+    yield "dft_length", Case("DFT", [r(3, 2), number(2**62)])
+    yield "frame_step", Case("STFT", [r(1, 8, 1), number(0), r(4)])
+    yield "longer than the signal", Case("STFT", [r(1, 3, 1), number(1), r(4)])
+    yield "not a number", Case("Cast", [strings(["1", "1x"])], {"to": 1})
+    for pattern in ("(a", "a**", "[b-a]", r"(a)\1", "(?=a)", r"\p{Nothing}", "(a{999}b{999}){999}"):
+        yield "the pattern", Case("RegexFullMatch", [strings([])], {"pattern": pattern}, [x > 0])
+    yield "out of range", ml("ArrayFeatureExtractor", [x, ints(4)])
+    yield "categories", ml("OneHotEncoder", [far], cats_int64s=[1], zeros=0)
+    yield "features", ml("LinearRegressor", [r(2, 3)], coefficients=[1.0, 2.0])
+    forest = Forest(r, 2, 2).attributes(np.float32)
+    yield "read feature", ml("TreeEnsemble", [r(1, 2)], None, 5, **forest)
+    yield "target", ml("TreeEnsemble", [r(1, 5)], None, 5, **{**forest, "n_targets": 1})
+    zeros = [0] * len(forest["nodes_trueleafs"])
+    forest |= {"nodes_trueleafs": zeros, "nodes_truenodeids": zeros}
+    yield "cycle", ml("TreeEnsemble", [r(1, 5)], None, 5, **forest)

@@ -42,7 +42,9 @@ absl::Status CastTo(OpContext& op, DType to) {
   Value x = op.input(0);
   if (x.dtype() == to) return op.SetOutput(0, x);
   if (to == DType::kString) return op.SetOutput(0, FormatNumbers(op.b, x));
-  if (x.dtype() == DType::kString) x = ParseNumbers(op.b, x, to);
+  if (x.dtype() == DType::kString) {
+    KILN_ASSIGN_OR_RETURN(x, ParseNumbers(op.b, x, to));
+  }
   const bool saturate = op.Int("saturate", 1) != 0;
   KILN_ASSIGN_OR_RETURN(
       const Rounding rounding,

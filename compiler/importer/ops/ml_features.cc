@@ -293,8 +293,9 @@ absl::Status LowerCastMap(OpContext& op) {
   const DType to = kTypes[choice];
   Value values = map.values();
   if (values.dtype() != to) {
-    if (values.dtype() == DType::kString)
-      values = ParseNumbers(op.b, values, to);
+    if (values.dtype() == DType::kString) {
+      KILN_ASSIGN_OR_RETURN(values, ParseNumbers(op.b, values, to));
+    }
     values = to == DType::kString ? FormatNumbers(op.b, values)
                                   : op.b.Cast(to, values);
   }

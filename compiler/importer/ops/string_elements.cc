@@ -23,10 +23,15 @@ DType Widest(DType type) {
 
 }  // namespace
 
-Value ParseNumbers(GraphBuilder& b, const Value& strings, DType to) {
+absl::StatusOr<Value> ParseNumbers(GraphBuilder& b, const Value& strings,
+                                   DType to) {
   if (to == DType::kBool) to = DType::kF64;
-  return b.Call("parse_numbers", {strings}, {strings.size(), NumberKind(to)},
-                {Value(Widest(to), strings.shape())})[0];
+  const std::vector<Value> parsed =
+      b.Call("parse_numbers", {strings}, {strings.size(), NumberKind(to)},
+             {Value(Widest(to), strings.shape()), Value(DType::kBool, {})});
+  KILN_RETURN_IF_ERROR(b.Require(parsed[1](Index{}),
+                                 "a string is not a number, or does not fit"));
+  return parsed[0];
 }
 
 Value FormatNumbers(GraphBuilder& b, const Value& numbers) {

@@ -12,7 +12,8 @@ namespace kiln::importer {
 
 // Reads numbers into a 64-bit type from which a cast to `to` rounds correctly.
 // The run fails on a string that is not a number.
-Value ParseNumbers(GraphBuilder& b, const Value& strings, DType to);
+absl::StatusOr<Value> ParseNumbers(GraphBuilder& b, const Value& strings,
+                                   DType to);
 // Floats get the fewest digits that read back the same.
 Value FormatNumbers(GraphBuilder& b, const Value& numbers);
 // Lowers an operator that broadcasts two inputs into a run-time function.
