@@ -34,22 +34,22 @@ void StoreGuardedRow(Emitter& e, Dim axis, const Stretch& stretch,
 
 void StoreRow(Emitter& e, Dim axis, const Stretch& stretch, const Expr& value,
               const Expr& destination) {
-  // Short bodies are unrolled to hide the loop, long ones to hide latency.
-  constexpr int kShortBody = 4;
-  constexpr int kLongBody = 64;
+  // Short bodies are unrolled to hide the loop, longer ones to hide latency.
+  constexpr int kLongBody = 80;
   const int lanes = ChooseLanes(e.target(), value, axis);
-  const int cost = Cost(value);
-  const bool plain = e.target().optimize_size || cost > kLongBody ||
+  const bool plain = e.target().optimize_size || Cost(value) > kLongBody ||
                      (lanes > 1 && CountGathers(value, axis) > 0);
-  const int unroll = plain ? 1 : (cost <= kShortBody ? 4 : 2);
+  const int unroll =
+      plain ? 1 : (e.target().family == Target::Family::kWasm ? 2 : 4);
   ForEachVector(e, axis, stretch, lanes, unroll, [&](Emitter& at, int vectors) {
-    std::vector<Reg> results;
-    results.reserve(vectors);
+    std::vector<Expr> values;
+    values.reserve(vectors);
     for (int v = 0; v < vectors; ++v) {
-      results.push_back(at.Emit(Shift(value, axis, v * at.lanes())));
+      values.push_back(Shift(value, axis, int64_t{v} * at.lanes()));
     }
+    const std::vector<Reg> results = at.EmitTogether(values);
     for (int v = 0; v < vectors; ++v) {
-      at.Store(Shift(destination, axis, v * at.lanes()), results[v]);
+      at.Store(Shift(destination, axis, int64_t{v} * at.lanes()), results[v]);
     }
   });
 }

@@ -66,6 +66,25 @@ Reg Emitter::Emit(const Expr& expr) {
   return value;
 }
 
+std::vector<Reg> Emitter::EmitTogether(absl::Span<const Expr> exprs) {
+  std::vector<std::vector<Expr>> steps(exprs.size());
+  bool guarded = false;
+  for (size_t i = 0; i < exprs.size(); ++i) {
+    Visit(exprs[i], [&](const Expr& e) {
+      guarded |= e.op() == Op::kGuard;
+      if (IsFloat(e.dtype()) && e.has_loads()) steps[i].push_back(e);
+    });
+  }
+  for (size_t k = 0; !guarded && k < steps[0].size(); ++k) {
+    for (const std::vector<Expr>& own : steps) {
+      if (k < own.size()) Emit(own[k]);
+    }
+  }
+  std::vector<Reg> results;
+  for (const Expr& expr : exprs) results.push_back(Emit(expr));
+  return results;
+}
+
 Reg Emitter::EmitNew(const Expr& expr) {
   loops::LoopBuilder& b = builder();
   const DType storage = StorageType(expr.dtype());

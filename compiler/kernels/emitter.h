@@ -39,6 +39,8 @@ class Emitter {
   void DefineAddress(const Expr& load, Reg pointer);
 
   Reg Emit(const Expr& expr);  // a scalar if it is the same in all lanes
+  // Interleaves like expressions, so that their chains of latency overlap.
+  std::vector<Reg> EmitTogether(absl::Span<const Expr> exprs);
   Reg EmitLanes(const Expr& expr) {
     return builder().Splat(Emit(expr), lanes_);
   }

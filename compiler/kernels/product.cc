@@ -160,7 +160,7 @@ class ProductGenerator {
   // A block of rows stays in cache while every panel passes by.
   int64_t BlockRows() const {
     constexpr int64_t kMostTiles = 48;
-    const int64_t fewest_tiles = DecodesOnce() ? 24 : 8;
+    const int64_t fewest_tiles = DecodesOnce() ? kMostTiles : 8;
     const int64_t bytes = ByteSize(loops_.type);
     const int64_t run_bytes =
         std::max<int64_t>(Typical(Extent(loops_.run)) * bytes, 1);

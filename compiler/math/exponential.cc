@@ -153,7 +153,9 @@ Expr PowByProducts(const Expr& x, double y) {
 // e^x = e^r * 2^n * 2^n. Two factors reach both overflow and the subnormals.
 Expr ExpandExp(const Expr& x) {
   const FloatFormat f(x);
-  const Expr clamped = Clamp(x, f.Pick(-110, -750), f.Pick(90, 711));
+  // At the lower limit `power` is 0, so the masked scores of attention do not
+  // underflow, which some CPUs are slow at.
+  const Expr clamped = Clamp(x, f.Pick(-176.0, -1418.0), f.Pick(90, 711));
   const auto [n, power] = NearestExponent(clamped, 2 * std::numbers::ln2);
   const Expr r = Reduce(clamped, n, 2);
   const Expr tail = f.Polynomial(r, kWideExpF32, kWideExpF64);
@@ -203,7 +205,7 @@ Expr ExpandErf(const Expr& x) {
     // odds / (1 + odds) damps the polynomial's error as it nears 1, and never
     // passes it.
     const Expr clamped = Clamp(x, -5, 5);
-    const Expr root = f.Polynomial(Abs(clamped), kErfOddsF32, {});
+    const Expr root = f.ShallowPolynomial(Abs(clamped), kErfOddsF32);
     const Expr square = root * root;
     const Expr odds = square * square * clamped;
     return odds / MulAdd(square * square, Abs(clamped), f(1));

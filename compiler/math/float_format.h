@@ -38,19 +38,28 @@ class FloatFormat {
     return FromBits(Bits(magnitude) | (Bits(x) & sign_bit()));
   }
 
-  // By Horner's rule, with this type's coefficients, lowest power first.
+  // With this type's coefficients, lowest power first.
   Expr Polynomial(const Expr& x, absl::Span<const double> f32,
                   absl::Span<const double> f64) const {
-    absl::Span<const double> coefficients = Pick(f32, f64);
-    Expr sum = (*this)(coefficients.back());
-    for (coefficients.remove_suffix(1); !coefficients.empty();
-         coefficients.remove_suffix(1)) {
-      sum = MulAdd(sum, x, (*this)(coefficients.back()));
-    }
-    return sum;
+    return Horner(x, Pick(f32, f64), 1);
+  }
+
+  // The even and odd powers apart, which halves the wait for the result.
+  Expr ShallowPolynomial(const Expr& x,
+                         absl::Span<const double> coefficients) const {
+    return MulAdd(Horner(x * x, coefficients.subspan(1), 2), x,
+                  Horner(x * x, coefficients, 2));
   }
 
  private:
+  // Of every `stride`th coefficient.
+  Expr Horner(const Expr& x, absl::Span<const double> coefficients,
+              size_t stride) const {
+    const Expr first = (*this)(coefficients[0]);
+    if (coefficients.size() <= stride) return first;
+    return MulAdd(Horner(x, coefficients.subspan(stride), stride), x, first);
+  }
+
   DType type_;
 };
 

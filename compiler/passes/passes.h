@@ -34,6 +34,8 @@ void PackProducts(Graph& graph, const Target& target, const Chooser& chooser);
 // Lays other constants out in the order in which their kernel reads them.
 void AlignConstants(Graph& graph, const Target& target);
 
+void MergeDuplicates(Graph& graph, const Target& target);
+
 void FoldConstants(Graph& graph, const Target& target);
 
 // Joins nodes that work row by row, as in softmax, normalisation and attention.

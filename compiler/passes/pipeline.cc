@@ -30,6 +30,7 @@ constexpr Pass kPipeline[] = {
     {"epilogues", passes::FuseEpilogues},
     {"winograd", nullptr, passes::UseWinograd},
     {"pack", nullptr, passes::PackProducts},
+    {"duplicates", passes::MergeDuplicates},
     {"inline", passes::InlineMaps},
     {"align-constants", passes::AlignConstants},
     {"fold", passes::FoldConstants},
