@@ -41,6 +41,9 @@ void FoldConstants(Graph& graph, const Target& target);
 // Joins nodes that work row by row, as in softmax, normalisation and attention.
 void FuseRows(Graph& graph, const Target& target);
 
+// Lets a run with few rows read an operand in place instead of packing it.
+void SkipPackingForFewRows(Graph& graph, const Target& target);
+
 }  // namespace kiln::passes
 
 #endif  // KILN_COMPILER_PASSES_PASSES_H_

@@ -35,6 +35,7 @@ constexpr Pass kPipeline[] = {
     {"align-constants", passes::AlignConstants},
     {"fold", passes::FoldConstants},
     {"rows", passes::FuseRows},
+    {"few-rows", passes::SkipPackingForFewRows},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 """What real exports need, on the target that KILN_OPTIONS selects."""
 
+import json
 import os
 import subprocess
 import unittest
@@ -22,6 +23,14 @@ MERGED = """g (float[B,S] source, float[B,S] past, float[B,T] log, bool[1] cache
     then_branch = a () => (k, l) { k = Identity(past) l = Concat<axis = 1>(log, past) },
     else_branch = b () => (k, l) { k = Neg(source) l = Identity(k) }
   >
+}"""
+
+ATTENTION = """g (float[2,S,64] x, float[2,P,64] past) => (float[2,S,64] y, float[2,?,64] present) {
+  present = Concat<axis = 1>(past, x)
+  keys = Transpose<perm = [0, 2, 1]>(present)
+  scores = MatMul(x, keys)
+  weights = Softmax(scores)
+  y = MatMul(weights, present)
 }"""
 
 GIB = 1 << 30
@@ -68,6 +77,26 @@ class ModelsTest(TargetWorkspace):
         self.assertEqual(first, [(-ROWS).tolist()] * 2)
         later = self.outputs(model, [empty, ROWS, ROWS[:, :1], np.array([True])])
         self.assertEqual(later, [ROWS.tolist(), [[1, 1, -2], [3, 3, 4]]])
+
+    def test_attention_over_a_cache_is_right_for_any_number_of_rows(self):
+        cache = np.random.default_rng(0).normal(size=(2, 40, 64)).astype(np.float32) / 4
+        for rows in (1, 2, 3, 40):
+            x, past = cache[:, -rows:], cache[:, :-rows].swapaxes(0, 1)
+            y, present = self.outputs(self.model(ATTENTION), [x, past], "--cache=past=present")
+            weights = np.exp(x @ cache.swapaxes(1, 2))
+            expected = weights / weights.sum(-1, keepdims=True) @ cache
+            np.testing.assert_allclose(y, expected, atol=1e-6)
+            np.testing.assert_array_equal(present, cache.swapaxes(0, 1))
+
+    def test_a_decoding_step_does_not_repack_the_cache(self):
+        def packed(rows):
+            sizes = ["--at=P=100", f"--at=S={rows}", "--runs=1", "--seconds=0"]
+            command = ["bench", self.model(ATTENTION), "--cache=past=present", *sizes]
+            kernels = json.loads(self.succeeds(*command, "--profile", "--json"))["kernels"]
+            return [k for k in kernels if k["kernel"] == "map" and "P" in k["output"]]
+
+        self.assertFalse(packed(1))
+        self.assertTrue(packed(8))
 
     def test_external_data_lies_past_4_gib_behind_links(self):
         graph = "g (int64[N] i) => (uint8[N] y) { y = Gather(w, i) }"

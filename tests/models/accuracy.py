@@ -23,6 +23,8 @@ class MismatchError(Exception):
 class Verdict:
     error: float
     limit: float
+    # The error from the oracle's own run, where `error` is from a float original.
+    from_oracle: float | None = None
 
     @property
     def passed(self) -> bool:
@@ -66,7 +68,7 @@ def judge(data_set: Path, actual: Sequence[Array]) -> Verdict:
         original = data_set.parent.with_name(card.original) / data_set.name
         exact = data_sets.read_values(original, "output")
         limit = QUANTISED_ALLOWANCE * largest_error(expected, exact)
-        return Verdict(largest_error(actual, exact), limit)
+        return Verdict(largest_error(actual, exact), limit, largest_error(actual, expected))
     error = largest_error(actual, expected)
     if card.greedy:
         token, wanted = (outputs[0][:, -1].argmax(-1).tolist() for outputs in (actual, expected))
@@ -84,4 +86,8 @@ def judge_all(model_dir: Path, results: Path) -> Verdict:
             verdicts.append(judge(data_set, actual))
         except MismatchError as mismatch:
             raise MismatchError(f"{data_set.name}: {mismatch}") from None
-    return Verdict(max(v.error for v in verdicts), max(v.limit for v in verdicts))
+    return Verdict(
+        max(v.error for v in verdicts),
+        max(v.limit for v in verdicts),
+        max((v.from_oracle for v in verdicts if v.from_oracle is not None), default=None),
+    )

@@ -3,16 +3,19 @@
 import argparse
 import sys
 import tempfile
+from itertools import zip_longest
 from pathlib import Path
 
 from tests.models import accuracy, cache, commands, usage
 
-ACCURACY = ["Model", "Source", "Target", "Result", "Largest error", "Limit"]
-COST = ["Compile time", "Compile memory", "Bundle"]
+ACCURACY = ["Result", "Largest error", "Limit"]
+COST = ["Compile CPU (s)", "Compile memory (MB)", "Bundle (MB)"]
+# The compiler may take twice the weights, and this much more.
+SPARE_BYTES = 500e6
 
 
 def _megabytes(size: float) -> str:
-    return f"{size / 1e6:.{2 if size < 1e7 else 0}f} MB"
+    return f"{size / 1e6:.{2 if size < 1e7 else 0}f}"
 
 
 def _cost(kiln: Path, model_dir: Path, options: list[str]) -> list[str]:
@@ -21,7 +24,12 @@ def _cost(kiln: Path, model_dir: Path, options: list[str]) -> list[str]:
         compile_ = [str(kiln), "compile", f"{model_dir}/model.onnx", "-o", bundle, *options]
         seconds, memory = map(float, commands.run(*timed, *compile_, quiet=True).split())
         size = sum(file.stat().st_size for file in Path(bundle).iterdir())
-    return [f"{seconds:.1f} s", _megabytes(memory), _megabytes(size)]
+    weights = sum(file.stat().st_size for file in model_dir.iterdir() if file.is_file())
+    if memory > 2 * weights + SPARE_BYTES:
+        raise commands.CommandError(
+            f"compiling {_megabytes(weights)} MB took {_megabytes(memory)} MB of memory"
+        )
+    return [f"{seconds:.1f}", _megabytes(memory), _megabytes(size)]
 
 
 def _verdict(kiln: Path, model_dir: Path, options: list[str]) -> accuracy.Verdict:
@@ -31,20 +39,27 @@ def _verdict(kiln: Path, model_dir: Path, options: list[str]) -> accuracy.Verdic
         return accuracy.judge_all(model_dir, Path(results))
 
 
-def _check(args: argparse.Namespace, model_dir: Path, target: str) -> bool:
-    card = cache.Card.load(model_dir)
+def _cells(args: argparse.Namespace, model_dir: Path, target: str) -> list[str]:
     options = commands.target_options(target, args.cpu)
-    row = [card.name, card.source, target]
     try:
         verdict = _verdict(args.kiln, model_dir, options)
         cost = [] if args.accuracy_only else _cost(args.kiln, model_dir, options)
     except (commands.CommandError, accuracy.MismatchError) as failure:
-        print(f"{card.name} ({target}): {failure}", file=sys.stderr)
-        commands.print_row([*row, f"FAIL: {failure}"])
-        return False
-    result = "pass" if verdict.passed else "FAIL"
-    commands.print_row([*row, result, f"{verdict.error:.1e}", f"{verdict.limit:.1e}", *cost])
-    return verdict.passed
+        print(f"{model_dir.name} ({target}): {failure}", file=sys.stderr)
+        return ["FAIL"]
+    error = f"{verdict.error:.1e}"
+    if verdict.from_oracle is not None:
+        error += f" ({verdict.from_oracle:.0e})"
+    return ["pass" if verdict.passed else "FAIL", error, f"{verdict.limit:.1e}", *cost]
+
+
+def _check(args: argparse.Namespace, model_dir: Path, targets: list[str]) -> bool:
+    """Prints one row, whose cells have a figure for each target where those differ."""
+    card = cache.Card.load(model_dir)
+    columns = zip_longest(*(_cells(args, model_dir, target) for target in targets), fillvalue="-")
+    cells = [" / ".join(dict.fromkeys(column)) for column in columns]
+    commands.print_row([card.name, card.source, *cells])
+    return cells[0] == "pass"
 
 
 def main() -> int:
@@ -65,9 +80,9 @@ def main() -> int:
         models = cache.require(args.names)
     targets = [args.target] if args.target else ["native", "wasm"]
 
-    commands.print_header(ACCURACY if args.accuracy_only else ACCURACY + COST)
-    passed = [_check(args, model, target) for model in models for target in targets]
-    print(f"\n{sum(passed)} of {len(passed)} pass.")
+    commands.print_header(["Model", "Source", *ACCURACY, *([] if args.accuracy_only else COST)])
+    passed = [_check(args, model, targets) for model in models]
+    print(f"\n{sum(passed)} of {len(passed)} pass on {' / '.join(targets)}.")
     return 0 if all(passed) else 1
 
 

@@ -1,0 +1,138 @@
+// A decoder's bundle serves both its prompt, where packing the keys and values
+// pays, and each step after it, where that would copy the whole cache for one
+// row. So such a node gets a twin that reads in place, and the run chooses.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/access.h"
+#include "compiler/analysis/product.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriting.h"
+
+namespace kiln::passes {
+namespace {
+
+constexpr int64_t kFewRows = 2;
+
+// A Tiled node's members, or else the node itself.
+std::vector<Node*> Members(Node& node) {
+  Tiled* tiled = node.As<Tiled>();
+  if (tiled == nullptr) return {&node};
+  std::vector<Node*> members;
+  for (Node& member : tiled->body.nodes) members.push_back(&member);
+  return members;
+}
+
+// The rows of a product in its node's first, and largest, tile.
+Dim RowCount(const Node& node, const ProductForm& form) {
+  const Tiled* tiled = node.As<Tiled>();
+  return Substitute(Product(Extents(form.rows)),
+                    [&](Dim leaf) -> std::optional<Dim> {
+                      if (tiled && std::ranges::count(tiled->indices, leaf) > 0)
+                        return 0;
+                      return std::nullopt;
+                    });
+}
+
+// Whether the right operand can be large while the rows are few, as it cannot
+// in self-attention without a cache.
+bool OutgrowsRows(const ProductForm& form, Dim rows) {
+  constexpr int64_t kSmall = 1024;
+  absl::flat_hash_set<Dim> symbols;
+  ForEachLeaf(rows, [&](Dim leaf) { symbols.insert(leaf); });
+  const Dim size =
+      Substitute(Product(Extents(form.depth)) * Extent(form.column),
+                 [&](Dim leaf) -> std::optional<Dim> {
+                   if (symbols.contains(leaf)) return 1;
+                   return std::nullopt;
+                 });
+  return rows.lower() <= kFewRows && size.upper() > kSmall;
+}
+
+// Gives the node, and its members, outputs of their own.
+void RenewOutputs(Node& node) {
+  absl::flat_hash_map<Value, Value> renewed;
+  const auto renew = [&](Value& value) {
+    const Value old = value;
+    value = renewed[old] = Value(old.dtype(), old.shape());
+  };
+  if (Tiled* tiled = node.As<Tiled>()) {
+    for (Node& member : tiled->body.nodes) {
+      ReplaceInputs(member, [&](const Value& value) {
+        return renewed.contains(value) ? renewed.at(value) : value;
+      });
+      renew(member.outputs.front());
+    }
+    tiled->body.results = {tiled->body.nodes.back().output()};
+  }
+  renew(node.outputs.front());
+}
+
+void AddTwin(Region& region,
+             const absl::flat_hash_map<Value, size_t>& producers,
+             size_t position) {
+  Node& node = region.nodes[position];
+  if (node.As<Tiled>() == nullptr && node.As<Reduce>() == nullptr) return;
+  Node twin = node;
+  If choice{.condition = Expr::Bool(true)};
+  for (Node* member : Members(twin)) {
+    const std::optional<ProductForm> form = MatchProduct(*member);
+    if (!form || !IsView(form->right) || !IsFloat(form->right.dtype()))
+      continue;
+    Reduce& reduce = *member->As<Reduce>();
+    const Value panels = form->right.source();
+    const Dim rows = RowCount(node, *form);
+    if (reduce.schedule != Reduce::Schedule::kProduct || rows.is_constant() ||
+        !producers.contains(panels) || !OutgrowsRows(*form, rows)) {
+      continue;
+    }
+    Node packing = region.nodes[producers.at(panels)];
+    if (packing.As<Map>() == nullptr) continue;
+    reduce.body = InlineElement(reduce.body, panels, packing.As<Map>()->body);
+    reduce.schedule = Reduce::Schedule::kLoops;
+    reduce.tile = 0;
+    choice.condition = choice.condition & Le(rows, Dim(kFewRows));
+
+    RenewOutputs(packing);
+    ReplaceInputs(node, [&](const Value& value) {
+      return value == panels ? packing.output() : value;
+    });
+    choice.else_region.nodes.push_back(std::move(packing));
+  }
+  if (choice.else_region.nodes.empty()) return;
+
+  Node original = node;
+  for (const auto& [branch, last] : {std::pair(&choice.then_region, &twin),
+                                     {&choice.else_region, &original}}) {
+    RenewOutputs(*last);
+    branch->results = last->outputs;
+    branch->nodes.push_back(std::move(*last));
+  }
+  node.primitive = std::move(choice);
+}
+
+}  // namespace
+
+void SkipPackingForFewRows(Graph& graph, const Target& target) {
+  if (target.optimize_size) return;
+  // Listed first, so that the new branches are not visited.
+  std::vector<Region*> regions;
+  ForEachRegion(graph.body,
+                [&](Region& region) { regions.push_back(&region); });
+  for (Region* region : regions) {
+    const Dataflow flow(*region);
+    for (size_t i = 0; i < region->nodes.size(); ++i) {
+      AddTwin(*region, flow.producer, i);
+    }
+  }
+}
+
+}  // namespace kiln::passes
