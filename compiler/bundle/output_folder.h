@@ -35,6 +35,9 @@ struct WrittenFile {
 absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
     const std::filesystem::path& folder, absl::Span<const OutputFile> files);
 
+// Likewise for one file.
+absl::Status WriteFile(const std::filesystem::path& file, std::string contents);
+
 }  // namespace kiln
 
 #endif  // KILN_COMPILER_BUNDLE_OUTPUT_FOLDER_H_

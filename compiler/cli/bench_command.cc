@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,10 +10,12 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/input_source.h"
 #include "compiler/cli/profile.h"
+#include "compiler/cli/timed_inputs.h"
+#include "compiler/cli/tune.h"
 #include "compiler/cli/units.h"
+#include "compiler/runner/peak.h"
 #include "compiler/support/json.h"
 #include "compiler/support/status.h"
-#include "compiler/support/suggest.h"
 
 namespace kiln {
 namespace {
@@ -28,6 +27,7 @@ constexpr int64_t kMaxProfiledRuns = 1000;
 struct Measurement {
   Arguments arguments;
   std::vector<TimedRun> runs;
+  double peak = 0;  // operations per second; measured only for a profile
 
   double Seconds(double quantile) const {
     std::vector<double> seconds;
@@ -36,28 +36,6 @@ struct Measurement {
     return Quantile(std::move(seconds), quantile);
   }
 };
-
-bool HasInputs(const Options& options) {
-  return !options.input_folder.empty() || !options.input_files.empty();
-}
-
-absl::StatusOr<Arguments> SampleInputs(const LoadedModel& model,
-                                       const Options& options) {
-  const std::vector<Dim>& symbols = model.signature.symbols;
-  std::vector<std::string> names;
-  for (const Dim symbol : symbols) names.push_back(symbol.ToString());
-  std::vector<int64_t> values = model.statistics.symbol_values;
-  for (const auto& [name, size] : options.timed_symbols) {
-    const size_t k = std::ranges::find(names, name) - names.begin();
-    if (k == names.size()) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("no open dimension is named \"", name, "\"",
-                       DidYouMean(name, names)));
-    }
-    values[k] = size;
-  }
-  return MakeUpInputs(model.signature, values);
-}
 
 absl::StatusOr<std::vector<TimedRun>> WarmUpAndTime(Executor& executor,
                                                     const Arguments& arguments,
@@ -74,26 +52,15 @@ absl::StatusOr<std::vector<TimedRun>> WarmUpAndTime(Executor& executor,
 absl::StatusOr<Measurement> Measure(const LoadedModel& model,
                                     const InputSource& source,
                                     const Options& options) {
-  const std::string& path = options.paths.front();
-  if (HasInputs(options)) {
-    KILN_ASSIGN_OR_RETURN(const Arguments arguments,
-                          source.Read(path, model.signature));
-    const auto runs = WarmUpAndTime(*model.executor, arguments, options);
-    KILN_RETURN_IF_ERROR(About(path, runs.status()));
-    return Measurement{arguments, *runs};
+  KILN_ASSIGN_OR_RETURN(const Arguments arguments, TimedInputs(model, source, options));
+  const auto runs = WarmUpAndTime(*model.executor, arguments, options);
+  KILN_RETURN_IF_ERROR(AboutTimedRun(runs.status(), options));
+  Measurement measurement = {arguments, *runs};
+  if (options.compile.instrument) {
+    KILN_ASSIGN_OR_RETURN(const double peak, MeasurePeak(model.target));
+    measurement.peak = peak * options.executor.threads;
   }
-  const absl::StatusOr<Arguments> arguments = SampleInputs(model, options);
-  const absl::StatusOr<std::vector<TimedRun>> runs =
-      arguments.ok() ? WarmUpAndTime(*model.executor, *arguments, options)
-                     : arguments.status();
-  if (absl::IsInvalidArgument(runs.status())) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, ": ", runs.status().message(),
-        "\n  note: the inputs were made up; choose sizes with --at N=8, or "
-        "give real ones with --inputs DIR"));
-  }
-  KILN_RETURN_IF_ERROR(About(path, runs.status()));
-  return Measurement{*arguments, *runs};
+  return measurement;
 }
 
 std::string Text(const LoadedModel& model, const Measurement& measurement,
@@ -103,7 +70,7 @@ std::string Text(const LoadedModel& model, const Measurement& measurement,
       "%s%s%s: %s on %s, %d thread%s (median of %d runs; fastest %s, 90%% "
       "within %s)\n",
       options.compile.instrument
-          ? ProfileTable(Profile(model.sites, measurement.runs))
+          ? ProfileTable(Profile(model.sites, measurement.runs), measurement.peak)
           : "",
       options.paths.front(),
       AtSizes(model.signature.symbols, measurement.arguments.symbols),
@@ -126,26 +93,16 @@ std::string Json(const LoadedModel& model, const Measurement& measurement,
       {"min_ms", JsonNumber(measurement.Seconds(0) * 1e3)},
       {"p90_ms", JsonNumber(measurement.Seconds(0.9) * 1e3)}};
   if (options.compile.instrument) {
+    members.emplace_back("peak_gflops", JsonNumber(measurement.peak * 1e-9));
     members.emplace_back("kernels",
-                         ProfileJson(Profile(model.sites, measurement.runs)));
+                         ProfileJson(Profile(model.sites, measurement.runs), measurement.peak));
   }
   return JsonObject(members) + "\n";
 }
 
-absl::Status WriteTrace(const std::filesystem::path& file,
-                        const LoadedModel& model, const TimedRun& run) {
-  return WriteFolder(file.has_parent_path() ? file.parent_path() : ".",
-                     {FileOf(file.filename(), ChromeTrace(model.sites, run))})
-      .status();
-}
-
 absl::StatusOr<int> Bench(const Options& options) {
-  if (HasInputs(options) && !options.timed_symbols.empty()) {
-    return absl::FailedPreconditionError(
-        "given inputs have their own sizes; leave out --at");
-  }
   KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
-                        InputSources(options));
+                        TimedSources(options));
   KILN_RETURN_IF_ERROR(TargetOf(options).status());
   KILN_ASSIGN_OR_RETURN(
       const LoadedModel model,
@@ -155,7 +112,7 @@ absl::StatusOr<int> Bench(const Options& options) {
                           Measure(model, source, options));
     if (!options.trace_file.empty() && &source == &sources.front()) {
       KILN_RETURN_IF_ERROR(
-          WriteTrace(options.trace_file, model, measurement.runs.back()));
+          WriteFile(options.trace_file, ChromeTrace(model.sites, measurement.runs.back())));
     }
     if (options.quiet && !options.json) continue;
     absl::PrintF("%s", options.json ? Json(model, measurement, options)
@@ -167,7 +124,7 @@ absl::StatusOr<int> Bench(const Options& options) {
 }  // namespace
 
 absl::StatusOr<int> BenchCommand(const Options& options) {
-  Options implied = options;
+  KILN_ASSIGN_OR_RETURN(Options implied, TuneIfAsked(options));
   implied.compile.instrument |= !options.trace_file.empty();
   return Bench(implied);
 }

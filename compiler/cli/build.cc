@@ -11,6 +11,7 @@
 #include "compiler/bundle/c_names.h"
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/observer.h"
+#include "compiler/cli/tuning_file.h"
 #include "compiler/importer/importer.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/support/status.h"
@@ -58,6 +59,10 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
                                    const Options& options) {
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   CompileOptions compile = options.compile;
+  if (!options.tuning_file.empty()) {
+    KILN_ASSIGN_OR_RETURN(Tuning tuning, ReadTuning(options.tuning_file));
+    compile.passes.chooser = ChooserOf(std::move(tuning));
+  }
   compile.name = CIdentifier(options.name.empty()
                                  ? std::filesystem::path(model).stem().string()
                                  : options.name);
@@ -129,7 +134,7 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
   return LoadedModel{{abi.symbols, abi.inputs, abi.outputs},
                      *std::move(executor),
                      abi.sites,
-                     bundle.statistics};
+                     bundle.statistics, bundle.variants.front().target};
 }
 
 }  // namespace kiln

@@ -33,9 +33,10 @@ absl::Status CheckRunnable(const Options& options);
 struct LoadedModel {
   Signature signature;
   std::unique_ptr<Executor> executor;
-  // Both are empty for the interpreter.
+  // These are empty for the interpreter.
   std::vector<KernelSite> sites;
   Statistics statistics;
+  Target target;
 };
 
 // The file that holds the k-th input, or an empty path.

@@ -8,6 +8,7 @@
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/build.h"
 #include "compiler/cli/commands.h"
+#include "compiler/cli/tune.h"
 #include "compiler/cli/units.h"
 #include "compiler/support/status.h"
 
@@ -18,6 +19,9 @@ absl::Status CheckUsage(const Options& options) {
   if (options.output_folder.empty()) {
     return absl::FailedPreconditionError(
         "say where to write the bundle: -o DIR");
+  }
+  if (!options.tune && (!options.timed_symbols.empty() || !options.input_folder.empty() || !options.input_files.empty())) {
+    return absl::FailedPreconditionError("--at, --input and --inputs are for --tune; --dim fixes a size");
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   const NativeOptions& native = options.native;
@@ -34,7 +38,8 @@ absl::Status CheckUsage(const Options& options) {
 absl::StatusOr<int> CompileCommand(const Options& options) {
   KILN_RETURN_IF_ERROR(CheckUsage(options));
   const std::string& model = options.paths.front();
-  KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
+  KILN_ASSIGN_OR_RETURN(const Options tuned, TuneIfAsked(options));
+  KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, tuned));
   const auto files = UsesLoader(bundle.variants.front().target)
                          ? WasmFiles(bundle)
                          : NativeFiles(bundle, options.native);
@@ -49,6 +54,10 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
                  (folder / file.name).string());
   }
   const Statistics& statistics = bundle.statistics;
+  if (statistics.other_levels_weight_bytes > 0) {
+    absl::PrintF("weights: %s for the best CPU, and %s packed for the others\n",
+      BytesText(bundle.weights.size() - statistics.other_levels_weight_bytes), BytesText(statistics.other_levels_weight_bytes));
+  }
   absl::PrintF(
       "memory%s: %s of activations, %s of scratch per thread%s\n",
       AtSizes(bundle.abi.symbols, statistics.symbol_values),

@@ -228,6 +228,7 @@ std::vector<Flag> CommonFlags(Options& options) {
           {"--cache", "INPUT=OUTPUT",
            "append in place, with the growing axis first",
            state("past.*=present.*", /*is_cache=*/true)},
+          {"--tuning", "FILE", "take the choices that --tune measured", Text(options.tuning_file)},
           {"--verbose", "", "explain decisions", Switch(options.verbose), "-v"},
           {"--quiet", "", "print only errors", Switch(options.quiet), "-q"},
           {"--dump-ir", "DIR", "write the IR of every stage and pass",
@@ -247,6 +248,17 @@ std::vector<Flag> InputFlags(Options& options) {
       {"--inputs", "DIR", "a folder of input_K.pb, or of test_data_set_*",
        Text(options.input_folder)},
   };
+}
+
+std::vector<Flag> TimingFlags(Options& options) {
+  return Join({{
+ {"--tune", "", "measure choices, into --tuning (kiln.tuning)", Switch(options.tune)},
+          {"--at", "N=8", "time this size, leaving the dimension symbolic",
+           Assignment("N=8",
+                      [&](const std::string& name, std::string_view value) {
+                        return ParseSize(value, options.timed_symbols[name]);
+                      })},
+}, InputFlags(options)});
 }
 
 std::vector<Flag> ExecutorFlags(ExecutorOptions& options) {
@@ -277,6 +289,7 @@ std::vector<Flag> CompileFlags(Options& options) {
           {"--instrument", "", "call the caller's hooks around each kernel",
            Switch(options.compile.instrument)},
       },
+      TimingFlags(options),
       CommonFlags(options),
   });
 }
@@ -312,16 +325,11 @@ std::vector<Flag> BenchFlags(Options& options) {
           {"--trace", "FILE", "profile, and write one run as a Chrome trace",
            Text(options.trace_file)},
           JsonFlag(options),
-          {"--at", "N=8", "time this size, leaving the dimension symbolic",
-           Assignment("N=8",
-                      [&](const std::string& name, std::string_view value) {
-                        return ParseSize(value, options.timed_symbols[name]);
-                      })},
           {"--seconds", "S", "how long to time for (1)", Real(options.seconds)},
           {"--runs", "N", "time exactly this many runs",
            Integer(options.runs, 1)},
       },
-      InputFlags(options),
+      TimingFlags(options),
       ExecutorFlags(options.executor),
       CommonFlags(options),
   });

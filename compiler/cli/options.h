@@ -30,6 +30,8 @@ struct Options {
   TargetOptions target;
   WasmVariant wasm_variant = WasmVariant::kDefault;
   CompileOptions compile;
+  bool tune = false;
+  std::string tuning_file;
   std::string dump_folder;
   NativeOptions native;
   std::string output_folder;

@@ -33,6 +33,10 @@ double GigaFlops(const SiteCost& cost) {
   return cost.seconds > 0 ? cost.operations / cost.seconds * 1e-9 : 0;
 }
 
+double ShareOfPeak(const SiteCost& cost, double peak) {
+  return GigaFlops(cost) * 1e9 / peak;
+}
+
 }  // namespace
 
 double Quantile(std::vector<double> values, double fraction) {
@@ -43,7 +47,7 @@ double Quantile(std::vector<double> values, double fraction) {
 }
 
 std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
-                              absl::Span<const TimedRun> runs) {
+                              absl::Span<const TimedRun> runs, double quantile) {
   std::vector<std::vector<double>> seconds(sites.size(),
                                            std::vector<double>(runs.size()));
   for (size_t run = 0; run < runs.size(); ++run) {
@@ -53,7 +57,7 @@ std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
   }
   std::vector<SiteCost> profile(sites.size());
   for (size_t i = 0; i < sites.size(); ++i) {
-    profile[i] = {.site = sites[i], .seconds = Quantile(seconds[i], 0.5)};
+    profile[i] = {.site = sites[i], .seconds = Quantile(seconds[i], quantile)};
   }
   for (const KernelEvent& event : runs.back().kernels) {
     ++profile[event.site].calls;
@@ -63,7 +67,7 @@ std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
   return profile;
 }
 
-std::string ProfileTable(absl::Span<const SiteCost> profile) {
+std::string ProfileTable(absl::Span<const SiteCost> profile, double peak) {
   double total = 0;
   int kernel_width = 6;
   int type_width = 6;
@@ -73,19 +77,20 @@ std::string ProfileTable(absl::Span<const SiteCost> profile) {
     type_width = std::max<int>(type_width, cost.site.output_type.size());
   }
   std::string table = absl::StrFormat(
-      "%10s %6s %8s %6s  %-*s  %-*s  %s\n", "us", "share", "GFLOP/s", "calls",
+      "%10s %6s %8s %7s %6s  %-*s  %-*s  %s\n", "us", "share", "GFLOP/s", "of peak", "calls",
       kernel_width, "kernel", type_width, "output", "nodes");
   for (const SiteCost& cost : profile) {
     absl::StrAppendFormat(
-        &table, "%10.1f %5.1f%% %8.1f %6d  %-*s  %-*s  %s\n",
+        &table, "%10.1f %5.1f%% %8.1f %6.0f%% %6d  %-*s  %-*s  %s\n",
         cost.seconds * 1e6, total > 0 ? 100 * cost.seconds / total : 0,
-        GigaFlops(cost), cost.calls, kernel_width, cost.site.kernel, type_width,
+        GigaFlops(cost), 100 * ShareOfPeak(cost, peak), cost.calls, kernel_width, cost.site.kernel, type_width,
         cost.site.output_type, NodesText(cost.site));
   }
+  absl::StrAppendFormat(&table, "the measured peak of f32 multiply-adds is %.1f GFLOP/s\n", peak * 1e-9);
   return table;
 }
 
-std::string ProfileJson(absl::Span<const SiteCost> profile) {
+std::string ProfileJson(absl::Span<const SiteCost> profile, double peak) {
   const auto node_json = [](const Origin& origin) {
     return JsonObject({{"name", JsonString(NodeName(origin))},
                        {"op_type", JsonString(origin.op_type)}});
@@ -97,7 +102,8 @@ std::string ProfileJson(absl::Span<const SiteCost> profile) {
                        {"calls", absl::StrCat(cost.calls)},
                        {"ms", JsonNumber(cost.seconds * 1e3)},
                        {"operations", JsonNumber(cost.operations)},
-                       {"gflops", JsonNumber(GigaFlops(cost))}});
+                       {"gflops", JsonNumber(GigaFlops(cost))},
+{"share_of_peak", JsonNumber(ShareOfPeak(cost, peak))}});
   });
 }
 

@@ -18,16 +18,17 @@ double Quantile(std::vector<double> values, double fraction);
 struct SiteCost {
   KernelSite site;
   int64_t calls = 0;
-  double seconds = 0;  // the median over the runs
+  double seconds = 0;  // a quantile over the runs
   double operations = 0;
 };
 
 // The sites that were called, in the order of the bundle.
 std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
-                              absl::Span<const TimedRun> runs);
+                              absl::Span<const TimedRun> runs, double quantile = 0.5);
 
-std::string ProfileTable(absl::Span<const SiteCost> profile);
-std::string ProfileJson(absl::Span<const SiteCost> profile);
+// `peak` is in operations per second.
+std::string ProfileTable(absl::Span<const SiteCost> profile, double peak);
+std::string ProfileJson(absl::Span<const SiteCost> profile, double peak);
 std::string ChromeTrace(absl::Span<const KernelSite> sites,
                         const TimedRun& run);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "compiler/driver/program.h"
 #include "compiler/loops/builder.h"
@@ -76,6 +77,15 @@ constexpr uint32_t kAvxState = 0x06;
 constexpr uint32_t kAvx512State = 0xe6;
 
 }  // namespace
+
+std::vector<std::string_view> CheckedFeatures(const Target& target) {
+  std::vector<std::string_view> features;
+  if (target.family != Target::Family::kX86) return features;
+  for (const CpuidBit& bit : kBits) {
+    if (HasFeature(target, bit.feature)) features.push_back(bit.feature);
+  }
+  return features;
+}
 
 void EmitCpuCheck(loops::LoopBuilder& b, const Target& target) {
   if (target.family != Target::Family::kX86) return;

@@ -43,6 +43,10 @@ std::string Key(std::string_view decision, const ProductForm& form,
                       " columns=", Sizes({form.column}));
 }
 
+Choice Describe(std::string_view decision, const Node& node, const ProductForm& form, const Target& target) {
+  return {.decision = decision, .key = Key(decision, form, target), .origin = node.origin.get()};
+}
+
 template <typename T, typename Namer>
 T Ask(const Chooser& chooser, Choice choice, T preferred, std::vector<T> others,
       Namer name) {
@@ -70,7 +74,7 @@ void RevisePanelWidth(const Chooser& chooser, const Node& node,
     widths.push_back(vectors * lanes);
   }
   width = Ask(chooser,
-              {.key = Key("panel", form, target), .origin = node.origin.get()},
+              Describe("panel", node, form, target),
               width, std::move(widths),
               [](int columns) { return absl::StrCat(columns); });
 }
@@ -93,7 +97,7 @@ void ReviseConvolution(const Chooser& chooser, const Node& node,
   };
   const Method method = Ask(
       chooser,
-      {.key = Key("convolution", form, target), .origin = node.origin.get()},
+      Describe("convolution", node, form, target),
       Method(tile, transforms_weights), std::move(methods), name);
   tile = method.first;
   transforms_weights = method.second;

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/analysis/product.h"
@@ -14,8 +15,9 @@
 namespace kiln {
 
 struct Choice {
-  // What is decided, for which target and sizes. It holds no name, and is one
-  // line without a colon.
+  std::string_view decision;
+  // The decision, the target and the sizes. It holds no name, and is one line
+  // without a colon.
   std::string key;
   // All give the same results but for rounding. The cost model's is first.
   std::vector<std::string> candidates;

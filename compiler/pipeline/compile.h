@@ -56,6 +56,8 @@ struct Statistics {
   int64_t operations = 0;        // counting each loop body once
   int64_t kernel_calls = 0;
   int64_t distinct_kernels = 0;
+  // What the CPUs after the best add to the weights file.
+  int64_t other_levels_weight_bytes = 0;
 };
 
 // The code for one instruction set.

@@ -126,6 +126,8 @@ absl::Status AddVariants(Graph graph, const Target& target,
 
   if (options.progress) options.progress("generating kernels");
   Bundle& bundle = lowered.bundle;
+  const bool is_first = bundle.variants.empty();
+  const int64_t earlier_bytes = bundle.weights.size();
   for (const Variant& variant : VariantsFor(target, options)) {
     Driver driver = GenerateDriver(plan, abi, variant.target,
                                    options.instrument, bundle.weights);
@@ -145,6 +147,9 @@ absl::Status AddVariants(Graph graph, const Target& target,
     bundle.variants.push_back(variant);
     lowered.modules.push_back(std::move(driver.module));
   }
+  if (!is_first) {
+ bundle.statistics.other_levels_weight_bytes += bundle.weights.size() - earlier_bytes;
+}
   return CheckAddressSpace(bundle.weights, plan, target);
 }
 

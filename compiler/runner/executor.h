@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -56,6 +57,8 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadNative(
 absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
     const Bundle& bundle, const ExecutorOptions& options);
 absl::StatusOr<bool> NodeHasRelaxedSimd();
+// The seconds that the fastest of several calls of an export takes there.
+absl::StatusOr<double> FastestWasmCall(std::string_view wasm, std::string_view function, double argument, int calls);
 
 // Without compiling. It cannot be timed.
 std::unique_ptr<Executor> LoadInterpreter(Graph graph,

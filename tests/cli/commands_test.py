@@ -154,7 +154,12 @@ class BenchTest(CaseWorkspace):
     def test_profiles_kernels_under_their_nodes(self):
         bench = ["bench", self.model(self.PRODUCT), "--at=N=8", "--seconds=0", "--profile"]
         self.assertIn("project (MatMul)", self.succeeds(*bench))
-        kernels = json.loads(self.succeeds(*bench, "--json", "--trace=trace.json"))["kernels"]
+        report = json.loads(self.succeeds(*bench, "--json", "--trace=trace.json"))
+        kernels = report["kernels"]
+        self.assertGreater(report["peak_gflops"], 0)
+        for kernel in kernels:
+            share = kernel["gflops"] / report["peak_gflops"]
+            self.assertAlmostEqual(kernel["share_of_peak"], share, places=3)
         self.assertGreaterEqual(sum(kernel["operations"] for kernel in kernels), 2 * 8 * 64 * 32)
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
         self.assertEqual(len(events), sum(kernel["calls"] for kernel in kernels))

@@ -52,6 +52,19 @@ const handlers: Record<string, Handler> = {
     reply.numbers([Number(hasRelaxedSimd())]);
   },
 
+  async fastestCall(request, reply) {
+    const { instance } = await WebAssembly.instantiate(new Uint8Array(request.bytes()));
+    const call = instance.exports[request.text()] as (argument: number) => number;
+    const argument = request.number();
+    let fastest = Infinity;
+    for (let calls = request.number(); calls > 0; --calls) {
+      const start = performance.now();
+      call(argument);
+      fastest = Math.min(fastest, performance.now() - start);
+    }
+    reply.numbers([fastest / 1000]);
+  },
+
   async load(request, reply) {
     const { load } = (await import(pathToFileURL(request.text()).href)) as {
       load: typeof loadModel;
