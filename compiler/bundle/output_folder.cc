@@ -134,9 +134,11 @@ absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
   return written;
 }
 
-absl::Status WriteFile(const std::filesystem::path& file, std::string contents) {
+absl::Status WriteFile(const std::filesystem::path& file,
+                       std::string contents) {
   return WriteFolder(file.has_parent_path() ? file.parent_path() : ".",
-                     {FileOf(file.filename(), std::move(contents))}).status();
+                     {FileOf(file.filename(), std::move(contents))})
+      .status();
 }
 
 }  // namespace kiln

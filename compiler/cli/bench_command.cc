@@ -52,7 +52,8 @@ absl::StatusOr<std::vector<TimedRun>> WarmUpAndTime(Executor& executor,
 absl::StatusOr<Measurement> Measure(const LoadedModel& model,
                                     const InputSource& source,
                                     const Options& options) {
-  KILN_ASSIGN_OR_RETURN(const Arguments arguments, TimedInputs(model, source, options));
+  KILN_ASSIGN_OR_RETURN(const Arguments arguments,
+                        TimedInputs(model, source, options));
   const auto runs = WarmUpAndTime(*model.executor, arguments, options);
   KILN_RETURN_IF_ERROR(AboutTimedRun(runs.status(), options));
   Measurement measurement = {arguments, *runs};
@@ -70,7 +71,8 @@ std::string Text(const LoadedModel& model, const Measurement& measurement,
       "%s%s%s: %s on %s, %d thread%s (median of %d runs; fastest %s, 90%% "
       "within %s)\n",
       options.compile.instrument
-          ? ProfileTable(Profile(model.sites, measurement.runs), measurement.peak)
+          ? ProfileTable(Profile(model.sites, measurement.runs),
+                         measurement.peak)
           : "",
       options.paths.front(),
       AtSizes(model.signature.symbols, measurement.arguments.symbols),
@@ -94,8 +96,9 @@ std::string Json(const LoadedModel& model, const Measurement& measurement,
       {"p90_ms", JsonNumber(measurement.Seconds(0.9) * 1e3)}};
   if (options.compile.instrument) {
     members.emplace_back("peak_gflops", JsonNumber(measurement.peak * 1e-9));
-    members.emplace_back("kernels",
-                         ProfileJson(Profile(model.sites, measurement.runs), measurement.peak));
+    members.emplace_back(
+        "kernels",
+        ProfileJson(Profile(model.sites, measurement.runs), measurement.peak));
   }
   return JsonObject(members) + "\n";
 }
@@ -112,7 +115,8 @@ absl::StatusOr<int> Bench(const Options& options) {
                           Measure(model, source, options));
     if (!options.trace_file.empty() && &source == &sources.front()) {
       KILN_RETURN_IF_ERROR(
-          WriteFile(options.trace_file, ChromeTrace(model.sites, measurement.runs.back())));
+          WriteFile(options.trace_file,
+                    ChromeTrace(model.sites, measurement.runs.back())));
     }
     if (options.quiet && !options.json) continue;
     absl::PrintF("%s", options.json ? Json(model, measurement, options)

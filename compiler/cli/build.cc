@@ -134,7 +134,8 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
   return LoadedModel{{abi.symbols, abi.inputs, abi.outputs},
                      *std::move(executor),
                      abi.sites,
-                     bundle.statistics, bundle.variants.front().target};
+                     bundle.statistics,
+                     bundle.variants.front().target};
 }
 
 }  // namespace kiln

@@ -20,8 +20,11 @@ absl::Status CheckUsage(const Options& options) {
     return absl::FailedPreconditionError(
         "say where to write the bundle: -o DIR");
   }
-  if (!options.tune && (!options.timed_symbols.empty() || !options.input_folder.empty() || !options.input_files.empty())) {
-    return absl::FailedPreconditionError("--at, --input and --inputs are for --tune; --dim fixes a size");
+  if (!options.tune &&
+      (!options.timed_symbols.empty() || !options.input_folder.empty() ||
+       !options.input_files.empty())) {
+    return absl::FailedPreconditionError(
+        "--at, --input and --inputs are for --tune; --dim fixes a size");
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   const NativeOptions& native = options.native;
@@ -55,8 +58,10 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   }
   const Statistics& statistics = bundle.statistics;
   if (statistics.other_levels_weight_bytes > 0) {
-    absl::PrintF("weights: %s for the best CPU, and %s packed for the others\n",
-      BytesText(bundle.weights.size() - statistics.other_levels_weight_bytes), BytesText(statistics.other_levels_weight_bytes));
+    absl::PrintF(
+        "weights: %s for the best CPU, and %s packed for the others\n",
+        BytesText(bundle.weights.size() - statistics.other_levels_weight_bytes),
+        BytesText(statistics.other_levels_weight_bytes));
   }
   absl::PrintF(
       "memory%s: %s of activations, %s of scratch per thread%s\n",

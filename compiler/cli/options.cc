@@ -228,7 +228,8 @@ std::vector<Flag> CommonFlags(Options& options) {
           {"--cache", "INPUT=OUTPUT",
            "append in place, with the growing axis first",
            state("past.*=present.*", /*is_cache=*/true)},
-          {"--tuning", "FILE", "take the choices that --tune measured", Text(options.tuning_file)},
+          {"--tuning", "FILE", "take the choices that --tune measured",
+           Text(options.tuning_file)},
           {"--verbose", "", "explain decisions", Switch(options.verbose), "-v"},
           {"--quiet", "", "print only errors", Switch(options.quiet), "-q"},
           {"--dump-ir", "DIR", "write the IR of every stage and pass",
@@ -251,14 +252,17 @@ std::vector<Flag> InputFlags(Options& options) {
 }
 
 std::vector<Flag> TimingFlags(Options& options) {
-  return Join({{
- {"--tune", "", "measure choices, into --tuning (kiln.tuning)", Switch(options.tune)},
-          {"--at", "N=8", "time this size, leaving the dimension symbolic",
-           Assignment("N=8",
-                      [&](const std::string& name, std::string_view value) {
-                        return ParseSize(value, options.timed_symbols[name]);
-                      })},
-}, InputFlags(options)});
+  return Join(
+      {{
+           {"--tune", "", "measure choices, into --tuning (kiln.tuning)",
+            Switch(options.tune)},
+           {"--at", "N=8", "time this size, leaving the dimension symbolic",
+            Assignment("N=8",
+                       [&](const std::string& name, std::string_view value) {
+                         return ParseSize(value, options.timed_symbols[name]);
+                       })},
+       },
+       InputFlags(options)});
 }
 
 std::vector<Flag> ExecutorFlags(ExecutorOptions& options) {

@@ -47,7 +47,8 @@ double Quantile(std::vector<double> values, double fraction) {
 }
 
 std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
-                              absl::Span<const TimedRun> runs, double quantile) {
+                              absl::Span<const TimedRun> runs,
+                              double quantile) {
   std::vector<std::vector<double>> seconds(sites.size(),
                                            std::vector<double>(runs.size()));
   for (size_t run = 0; run < runs.size(); ++run) {
@@ -76,17 +77,21 @@ std::string ProfileTable(absl::Span<const SiteCost> profile, double peak) {
     kernel_width = std::max<int>(kernel_width, cost.site.kernel.size());
     type_width = std::max<int>(type_width, cost.site.output_type.size());
   }
-  std::string table = absl::StrFormat(
-      "%10s %6s %8s %7s %6s  %-*s  %-*s  %s\n", "us", "share", "GFLOP/s", "of peak", "calls",
-      kernel_width, "kernel", type_width, "output", "nodes");
+  std::string table =
+      absl::StrFormat("%10s %6s %8s %7s %6s  %-*s  %-*s  %s\n", "us", "share",
+                      "GFLOP/s", "of peak", "calls", kernel_width, "kernel",
+                      type_width, "output", "nodes");
   for (const SiteCost& cost : profile) {
     absl::StrAppendFormat(
         &table, "%10.1f %5.1f%% %8.1f %6.0f%% %6d  %-*s  %-*s  %s\n",
         cost.seconds * 1e6, total > 0 ? 100 * cost.seconds / total : 0,
-        GigaFlops(cost), 100 * ShareOfPeak(cost, peak), cost.calls, kernel_width, cost.site.kernel, type_width,
-        cost.site.output_type, NodesText(cost.site));
+        GigaFlops(cost), 100 * ShareOfPeak(cost, peak), cost.calls,
+        kernel_width, cost.site.kernel, type_width, cost.site.output_type,
+        NodesText(cost.site));
   }
-  absl::StrAppendFormat(&table, "the measured peak of f32 multiply-adds is %.1f GFLOP/s\n", peak * 1e-9);
+  absl::StrAppendFormat(
+      &table, "the measured peak of f32 multiply-adds is %.1f GFLOP/s\n",
+      peak * 1e-9);
   return table;
 }
 
@@ -103,7 +108,7 @@ std::string ProfileJson(absl::Span<const SiteCost> profile, double peak) {
                        {"ms", JsonNumber(cost.seconds * 1e3)},
                        {"operations", JsonNumber(cost.operations)},
                        {"gflops", JsonNumber(GigaFlops(cost))},
-{"share_of_peak", JsonNumber(ShareOfPeak(cost, peak))}});
+                       {"share_of_peak", JsonNumber(ShareOfPeak(cost, peak))}});
   });
 }
 

@@ -24,7 +24,8 @@ struct SiteCost {
 
 // The sites that were called, in the order of the bundle.
 std::vector<SiteCost> Profile(absl::Span<const KernelSite> sites,
-                              absl::Span<const TimedRun> runs, double quantile = 0.5);
+                              absl::Span<const TimedRun> runs,
+                              double quantile = 0.5);
 
 // `peak` is in operations per second.
 std::string ProfileTable(absl::Span<const SiteCost> profile, double peak);

@@ -98,7 +98,9 @@ absl::StatusOr<std::pair<Costs, Costs>> Race(const Build& first,
 absl::StatusOr<bool> RunsHere(const Options& options) {
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
-  return std::ranges::all_of(CheckedFeatures(target), [&](std::string_view feature) { return HasFeature(host, feature); });
+  return std::ranges::all_of(
+      CheckedFeatures(target),
+      [&](std::string_view feature) { return HasFeature(host, feature); });
 }
 
 class Tuner {

@@ -43,8 +43,11 @@ std::string Key(std::string_view decision, const ProductForm& form,
                       " columns=", Sizes({form.column}));
 }
 
-Choice Describe(std::string_view decision, const Node& node, const ProductForm& form, const Target& target) {
-  return {.decision = decision, .key = Key(decision, form, target), .origin = node.origin.get()};
+Choice Describe(std::string_view decision, const Node& node,
+                const ProductForm& form, const Target& target) {
+  return {.decision = decision,
+          .key = Key(decision, form, target),
+          .origin = node.origin.get()};
 }
 
 template <typename T, typename Namer>
@@ -73,10 +76,9 @@ void RevisePanelWidth(const Chooser& chooser, const Node& node,
     if (int64_t{vectors - 1} * lanes >= Extent(form.column).upper()) break;
     widths.push_back(vectors * lanes);
   }
-  width = Ask(chooser,
-              Describe("panel", node, form, target),
-              width, std::move(widths),
-              [](int columns) { return absl::StrCat(columns); });
+  width =
+      Ask(chooser, Describe("panel", node, form, target), width,
+          std::move(widths), [](int columns) { return absl::StrCat(columns); });
 }
 
 void ReviseConvolution(const Chooser& chooser, const Node& node,
@@ -95,10 +97,9 @@ void ReviseConvolution(const Chooser& chooser, const Node& node,
     return absl::StrCat("winograd", method.first,
                         method.second ? "-fresh" : "-stored");
   };
-  const Method method = Ask(
-      chooser,
-      Describe("convolution", node, form, target),
-      Method(tile, transforms_weights), std::move(methods), name);
+  const Method method =
+      Ask(chooser, Describe("convolution", node, form, target),
+          Method(tile, transforms_weights), std::move(methods), name);
   tile = method.first;
   transforms_weights = method.second;
 }

@@ -148,8 +148,9 @@ absl::Status AddVariants(Graph graph, const Target& target,
     lowered.modules.push_back(std::move(driver.module));
   }
   if (!is_first) {
- bundle.statistics.other_levels_weight_bytes += bundle.weights.size() - earlier_bytes;
-}
+    bundle.statistics.other_levels_weight_bytes +=
+        bundle.weights.size() - earlier_bytes;
+  }
   return CheckAddressSpace(bundle.weights, plan, target);
 }
 

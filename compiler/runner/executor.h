@@ -58,7 +58,9 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
     const Bundle& bundle, const ExecutorOptions& options);
 absl::StatusOr<bool> NodeHasRelaxedSimd();
 // The seconds that the fastest of several calls of an export takes there.
-absl::StatusOr<double> FastestWasmCall(std::string_view wasm, std::string_view function, double argument, int calls);
+absl::StatusOr<double> FastestWasmCall(std::string_view wasm,
+                                       std::string_view function,
+                                       double argument, int calls);
 
 // Without compiling. It cannot be timed.
 std::unique_ptr<Executor> LoadInterpreter(Graph graph,

@@ -131,9 +131,15 @@ absl::StatusOr<bool> NodeHasRelaxedSimd() {
   return reply.Integer() != 0;
 }
 
-absl::StatusOr<double> FastestWasmCall(std::string_view wasm, std::string_view function, double argument, int calls) {
-  KILN_ASSIGN_OR_RETURN(MessageReader reply,
-      AskNode(MessageWriter().Bytes("fastestCall").Bytes(wasm).Bytes(function).Number(argument).Integer(calls)));
+absl::StatusOr<double> FastestWasmCall(std::string_view wasm,
+                                       std::string_view function,
+                                       double argument, int calls) {
+  KILN_ASSIGN_OR_RETURN(MessageReader reply, AskNode(MessageWriter()
+                                                         .Bytes("fastestCall")
+                                                         .Bytes(wasm)
+                                                         .Bytes(function)
+                                                         .Number(argument)
+                                                         .Integer(calls)));
   return reply.Number();
 }
 

@@ -1,15 +1,17 @@
 """Runs Kiln and its peers in turns on the same models, and prints how they compare."""
 
 import argparse
+import shutil
 import statistics
 import sys
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tests.bench import engines, interleave, machine, node_runner, work, workloads
+from tests.bench import compile_time, engines, interleave, machine, web_runner, work, workloads
 from tests.bench.engines import Start
-from tests.bench.report import Result, Table
+from tests.bench.report import Table
+from tests.bench.results import KILN, ORT, Report, Result
 from tests.bench.runner import EngineError, Job, Runner
 from tests.models import accuracy, cache, commands, data_sets
 
@@ -27,6 +29,13 @@ def _arguments() -> argparse.Namespace:
         help=f"any model of the suite, or MODEL:K for its data set K (default: {names})",
     )
     parser.add_argument("--target", choices=list(engines.PEERS), default="native")
+    parser.add_argument(
+        "--chromium",
+        nargs="?",
+        const="chromium",
+        metavar="PROGRAM",
+        help="run WebAssembly in this browser (default: chromium on PATH), not in Node",
+    )
     parser.add_argument("--threads", type=int, default=1, help="for every engine (default: 1)")
     parser.add_argument(
         "--peers",
@@ -46,6 +55,12 @@ def _arguments() -> argparse.Namespace:
         default=True,
         help="also time the start to the first result, in new processes, by the wall clock",
     )
+    parser.add_argument(
+        "--compile-time",
+        action=argparse.BooleanOptionalAction,
+        help="also time the compiler (default: unless models are named)",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample here")
     commands.add_kiln_options(parser)
     args = parser.parse_args()
 
@@ -57,6 +72,14 @@ def _arguments() -> argparse.Namespace:
         parser.error("--threads must be at least 1")
     if args.clock == "cpu" and args.threads > 1:
         parser.error("--clock cpu needs --threads 1")
+    if args.chromium:
+        if args.target != "wasm" or args.clock != "wall":
+            parser.error("--chromium needs --target wasm and --clock wall")
+        if not (browser := shutil.which(args.chromium)):
+            parser.error(f"cannot find {args.chromium}; install it, or give --chromium its path")
+        args.chromium = Path(browser)
+    if args.compile_time is None:
+        args.compile_time = not args.models
     return args
 
 
@@ -73,7 +96,7 @@ def _data_set(workload: workloads.Workload) -> Path:
 
 
 def _race(
-    args: argparse.Namespace, entrants: list[tuple[str, Start]], result: Result
+    args: argparse.Namespace, entrants: list[tuple[str, Start]], data_set: Path, result: Result
 ) -> dict[str, Start]:
     """Records the times and faults of each engine's fastest setting, and returns those."""
     with ExitStack() as running:
@@ -92,7 +115,7 @@ def _race(
             if fastest.setdefault(engine, start) is start:
                 result.times[engine] = samples
                 result.faults.pop(engine, None)
-                if fault := _fault(_data_set(result.workload), runner):
+                if fault := _fault(data_set, runner):
                     result.faults[engine] = fault
     return fastest
 
@@ -100,36 +123,38 @@ def _race(
 def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path) -> Result:
     data_set = _data_set(workload)
     inputs, outputs = (data_sets.read(data_set, kind) for kind in ("input", "output"))
-    job = Job(data_set.with_name("model.onnx"), inputs, outputs, args.threads, args.clock, loops)
-    result = Result(workload, work.count(job))
+    model = data_set.with_name("model.onnx")
+    job = Job(model, inputs, outputs, args.threads, args.clock, loops, args.chromium)
+    counted = work.count(job)
+    result = Result(workload.name, workload.small, counted.flops, counted.weight_bytes)
     compiler = engines.Compiler(args.kiln, args.target, args.cpu)
     with tempfile.TemporaryDirectory() as scratch:
         entrants = []
-        for engine in (engines.KILN, *args.peers):
+        for engine in (KILN, *args.peers):
             try:
-                starts = engines.prepare(engine, compiler, job, result.work.symbols, Path(scratch))
+                starts = engines.prepare(engine, compiler, job, counted.symbols, Path(scratch))
                 entrants += [(engine, start) for start in starts]
+                if engine == KILN and args.target == "native" and not args.cpu:
+                    result.memory = engines.memory(args.kiln, job)
             except commands.CommandError as error:
                 result.faults[engine] = str(error)
-        fastest = _race(args, entrants, result)
+        fastest = _race(args, entrants, data_set, result)
 
         for _ in range(FIRST_RESULT_TRIALS if args.first_result else 0):
-            for engine in (engines.KILN, engines.ORT):
+            for engine in (KILN, ORT):
                 if engine in fastest:
                     seconds = engines.first_result_seconds(fastest[engine], args.target)
                     result.first_results.setdefault(engine, []).append(seconds)
     return result
 
 
-def _describe(args: argparse.Namespace, peak: machine.Peak) -> str:
-    if args.target == "wasm":
-        code = f"WebAssembly in Node {commands.run(node_runner.node(), '--version').strip()}"
-    else:
-        code = f"native code for {args.cpu or 'this CPU'}"
-    return (
-        f"{machine.cpu_name()}, {code}, {args.threads} thread(s), {args.clock} clock. Native peak: "
-        f"{peak.flops / 1e9:.0f} GFLOP/s in f32 FMA, {peak.bytes_per_second / 1e9:.1f} GB/s.\n"
-    )
+def _code(args: argparse.Namespace) -> str:
+    if args.target == "native":
+        return f"native code for {args.cpu or 'this CPU'}"
+    if args.chromium:
+        name, version, *_ = commands.run(args.chromium, "--version").split()
+        return f"WASM in {name} {version.partition('.')[0]}"
+    return f"WASM in Node {commands.run(web_runner.node(), '--version').strip()}"
 
 
 def main() -> int:
@@ -140,22 +165,28 @@ def main() -> int:
         if not _data_set(workload).exists():
             sys.exit(f"error: {workload.model} has no data set {workload.data_set}")
 
-    failed = False
     with tempfile.TemporaryDirectory() as scratch:
         try:
             loops = machine.build_loops(Path(scratch), args.cpu)
         except commands.CommandError as error:
             sys.exit(f"error: cannot build the timing loops: {error}")
         peak = machine.measure(loops, args.threads, args.clock)
-        print(_describe(args, peak))
         titles = {peer: engines.title(peer, args.target) for peer in args.peers}
-        table = Table(titles, peak, args.first_result)
+        settings = args.threads, args.clock, peak, titles, args.first_result
+        report = Report(machine.cpu_name(), _code(args), *settings)
+        table = Table(report)
         for workload in chosen:
-            result = _measure(args, workload, loops)
-            table.add(result)
-            failed |= result.kiln_failed
-        table.finish()
-    return int(failed)
+            report.results.append(_measure(args, workload, loops))
+            table.add(report.results[-1])
+            # At once, so that a run that is cut short keeps what it has.
+            if args.json:
+                report.write(args.json)
+    if args.compile_time:
+        compile_time.measure(args.kiln, commands.target_options(args.target, args.cpu), report)
+        if args.json:
+            report.write(args.json)
+    table.finish()
+    return int(any(result.kiln_failed for result in report.results))
 
 
 if __name__ == "__main__":

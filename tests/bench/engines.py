@@ -11,17 +11,13 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from tests.bench import kiln_runner, node_runner
-from tests.bench.node_runner import NodeRunner
+from tests.bench import kiln_runner, web_runner
 from tests.bench.ort_runner import OrtRunner
+from tests.bench.results import FIXED, KILN, OPENVINO, ORT
 from tests.bench.runner import Job, Runner
+from tests.bench.web_runner import WebRunner
 from tests.models import commands
 
-KILN = "kiln"
-# Kiln again, with every dimension fixed at compile time.
-FIXED = "fixed"
-ORT = "onnxruntime"
-OPENVINO = "openvino"
 PEERS = {"native": [ORT, OPENVINO, FIXED], "wasm": [ORT, FIXED]}
 
 # Loads a model from its files. It can be sent to another process.
@@ -40,20 +36,30 @@ def title(engine: str, target: str) -> str:
         return "Kiln with fixed sizes"
     if target == "native":
         return f"{engine} {metadata.version(engine)}"
-    package = json.loads((node_runner.peer_package() / "package.json").read_text())
+    package = json.loads((web_runner.peer_package() / "package.json").read_text())
     return f"{package['name']} {package['version']}"
+
+
+def _fixed_shapes(job: Job) -> list[str]:
+    shapes = {name: "x".join(map(str, value.shape)) for name, value in job.inputs.items()}
+    return [f"--shape={name}={shape}" for name, shape in shapes.items() if shape]
+
+
+def memory(kiln: Path, job: Job) -> dict[str, int]:
+    """Returns what Kiln plans for this machine at the job's sizes, if it can compile that."""
+    facts = json.loads(commands.run(kiln, "inspect", job.model, "--json", *_fixed_shapes(job)))
+    keys = ("activation_bytes", "imported_peak_bytes", "scratch_bytes")
+    return {key: facts[key] for key in keys if key in facts}
 
 
 def _compile(compiler: Compiler, job: Job, fixed: bool, directory: Path) -> Start:
     options = commands.target_options(compiler.target, compiler.cpu)
-    for name, value in job.inputs.items():
-        if fixed and value.shape:
-            options += ["--shape", f"{name}={'x'.join(map(str, value.shape))}"]
+    options += _fixed_shapes(job) if fixed else []
     if compiler.target == "native":
         bundle = kiln_runner.build(compiler.kiln, job, options, directory)
         return partial(kiln_runner.KilnRunner, job, bundle)
     commands.run(compiler.kiln, "compile", job.model, "-o", directory, *options)
-    return partial(NodeRunner, job, {}, directory / f"{job.model.stem}.mjs")
+    return partial(WebRunner, job, {}, directory / f"{job.model.stem}.mjs")
 
 
 def prepare(
@@ -68,7 +74,7 @@ def prepare(
 
         return [partial(OpenVinoRunner, job)]
     # Knowing the sizes saves onnxruntime shape arithmetic, but can cost it fusions.
-    runner = OrtRunner if compiler.target == "native" else NodeRunner
+    runner = OrtRunner if compiler.target == "native" else WebRunner
     return [partial(runner, job, sizes) for sizes in ([{}, symbols] if symbols else [{}])]
 
 
@@ -85,5 +91,5 @@ def first_result_seconds(start: Start, target: str) -> float:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(_native_first_result, start).result()
     with closing(start()) as runner:
-        assert isinstance(runner, NodeRunner)
+        assert isinstance(runner, WebRunner)
         return runner.first_result_seconds

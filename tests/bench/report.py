@@ -1,35 +1,11 @@
 """Prints the benchmark's results as a Markdown table."""
 
 import statistics
-from dataclasses import dataclass, field
 
-from tests.bench.engines import FIXED, KILN, ORT
 from tests.bench.interleave import Ratio
 from tests.bench.machine import Peak
-from tests.bench.work import Work
-from tests.bench.workloads import Workload
+from tests.bench.results import KILN, ORT, Report, Result
 from tests.models import commands
-
-
-@dataclass
-class Result:
-    workload: Workload
-    work: Work
-    # The rest is by engine.
-    times: dict[str, list[float]] = field(default_factory=dict)
-    first_results: dict[str, list[float]] = field(default_factory=dict)
-    # Why an engine did not run, or how its outputs were wrong.
-    faults: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def kiln_failed(self) -> bool:
-        return KILN in self.faults or FIXED in self.faults
-
-    def lead(self, peer: str, times: dict[str, list[float]]) -> Ratio | None:
-        """A wrong result of Kiln's earns no ratio."""
-        if KILN in self.faults or peer not in times:
-            return None
-        return Ratio.of(times[peer], times[KILN])
 
 
 def _duration(samples: list[float]) -> str:
@@ -40,8 +16,8 @@ def _duration(samples: list[float]) -> str:
 
 def _share(result: Result, peak: Peak) -> str:
     seconds = statistics.median(result.times[KILN])
-    arithmetic = result.work.flops / seconds / peak.flops
-    memory = result.work.weight_bytes / seconds / peak.bytes_per_second
+    arithmetic = result.flops / seconds / peak.flops
+    memory = result.weight_bytes / seconds / peak.bytes_per_second
     return f"{memory:.0%} of memory" if memory > arithmetic else f"{arithmetic:.0%} of FMA"
 
 
@@ -53,6 +29,18 @@ def _cell(result: Result, engine: str, times: dict[str, list[float]]) -> str:
     return _duration(times[engine]) + wrong + (f": {lead}" if lead else "")
 
 
+def _size(count: int) -> str:
+    return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.0f} KiB"
+
+
+def _memory(result: Result) -> str:
+    if not result.memory:
+        return ""
+    activations, peak = result.memory["activation_bytes"], result.memory["imported_peak_bytes"]
+    ratio = f": {activations / peak:.2f}x" if peak else ""
+    return f"{_size(activations)}{ratio}; {_size(result.memory['scratch_bytes'])}"
+
+
 def _mean(leads: list[Ratio | None]) -> str:
     medians = [lead.median for lead in leads if lead]
     if not medians:
@@ -62,31 +50,37 @@ def _mean(leads: list[Ratio | None]) -> str:
 
 
 class Table:
-    def __init__(self, peers: dict[str, str], peak: Peak, first_result: bool) -> None:
-        """`peers` gives each peer's title."""
-        self._peers = list(peers)
-        self._peak = peak
-        self._starters = [KILN, *([ORT] if ORT in peers else [])] if first_result else []
-        self._results: list[Result] = []
-        titles = {KILN: "Kiln"} | peers
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._peers = list(report.peers)
+        starters = [KILN, *([ORT] if ORT in report.peers else [])]
+        self._starters = starters if report.first_result else []
+        print(
+            f"{report.cpu}, {report.code}, {report.threads_text}, {report.clock} clock. "
+            f"Native peak: {report.peak.flops / 1e9:.0f} GFLOP/s in f32 FMA, "
+            f"{report.peak.bytes_per_second / 1e9:.1f} GB/s.\n"
+        )
+        titles = {KILN: "Kiln"} | report.peers
         starts = [f"First result, {titles[engine]}" for engine in self._starters]
-        commands.print_header(["Model", "Kiln", "Share of peak", *peers.values(), *starts])
+        peers = report.peers.values()
+        memory = "Activations; scratch"
+        commands.print_header(["Model", "Kiln", "Share of peak", *peers, *starts, memory])
 
     def add(self, result: Result) -> None:
-        self._results.append(result)
         commands.print_row(
             [
-                result.workload.name,
+                result.name,
                 _cell(result, KILN, result.times),
-                "" if KILN in result.faults else _share(result, self._peak),
+                "" if KILN in result.faults else _share(result, self._report.peak),
                 *(_cell(result, peer, result.times) for peer in self._peers),
                 *(_cell(result, engine, result.first_results) for engine in self._starters),
+                _memory(result),
             ]
         )
 
     def finish(self) -> None:
         for title, small in (("Geometric mean", False), ("Geometric mean, small", True)):
-            if group := [result for result in self._results if result.workload.small == small]:
+            if group := [result for result in self._report.results if result.small == small]:
                 runs = [_mean([r.lead(peer, r.times) for r in group]) for peer in self._peers]
                 starts = [
                     ""
@@ -94,8 +88,15 @@ class Table:
                     else _mean([r.lead(engine, r.first_results) for r in group])
                     for engine in self._starters
                 ]
-                commands.print_row([f"**{title}**", "", "", *runs, *starts])
+                commands.print_row([f"**{title}**", "", "", *runs, *starts, ""])
         print("\nA ratio is that time over Kiln's: the median of the rounds, and their quartiles.")
-        for result in self._results:
+        print("That of activations is to the imported graph's peak of live bytes.")
+        for result in self._report.results:
             for engine, fault in result.faults.items():
-                print(f"- {result.workload.name}, {engine}: {fault.splitlines()[0]}")
+                print(f"- {result.name}, {engine}: {fault.splitlines()[0]}")
+        if self._report.compile_seconds:
+            print()
+            commands.print_header(["Compiling", "Processor time"])
+            for title, seconds in self._report.compile_seconds.items():
+                commands.print_row([title, f"{seconds:.2f} s"])
+            commands.print_row(["ten times the nodes", f"{self._report.compile_growth:.1f}x"])

@@ -34,6 +34,8 @@ class Job:
     clock: str
     # timing.c, compiled.
     loops: Path
+    # Where WebAssembly runs, if not in Node.
+    chromium: Path | None
 
 
 class Runner(Protocol):

@@ -1,11 +1,5 @@
-// Runs one model in Kiln's WebAssembly module or in onnxruntime-web, for node_runner.py.
-// Each line of stdin is a request in JSON, and gets one line of reply.
+// Runs one model in Kiln's WebAssembly module or in onnxruntime-web, in Node or in a page.
 
-import { readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, join } from "node:path";
-import { createInterface } from "node:readline";
-import { pathToFileURL } from "node:url";
 import type * as Ort from "onnxruntime-web";
 
 const ARRAYS = {
@@ -19,46 +13,57 @@ interface Described {
   type: keyof typeof ARRAYS;
   dims: number[];
 }
-type Stored = Described & { file: string };
 type Tensor = Described & { data: Uint8Array | Float32Array | Int32Array | BigInt64Array };
 type Tensors = Record<string, Tensor>;
 type Run = () => Promise<Tensors>;
 
+/** Files are named from the host's folder. */
 interface Setup {
   loader: string | null;
-  peer: string;
   model: string;
-  sideFiles: string[];
+  sideFiles: Record<string, string>;
   symbols: Record<string, number>;
-  inputs: Record<string, Stored>;
+  inputs: Record<string, Described & { file: string }>;
   threads: number;
-  clock: "wall" | "cpu";
 }
 
 interface Loader {
   load: (options: { threads: number }) => Promise<{ run(inputs: Tensors): Promise<Tensors> }>;
 }
 
-function mapValues<T, U>(record: Record<string, T>, map: (value: T, index: number) => U) {
-  return Object.fromEntries(Object.entries(record).map(([key, value], i) => [key, map(value, i)]));
+/** What differs between Node and a page. */
+export interface Host {
+  read(file: string): Promise<Uint8Array>;
+  importLoader(file: string): Promise<unknown>;
+  importPeer(): Promise<unknown>;
+  seconds(): number;
 }
 
-function read({ type, dims, file }: Stored): Tensor {
-  return { type, dims, data: new ARRAYS[type](new Uint8Array(readFileSync(file)).buffer) };
+export type Request = { load: Setup } | { time: number } | { outputs: true };
+export type Engine = (request: Request) => Promise<unknown>;
+
+function mapValues<T, U>(record: Record<string, T>, map: (value: T) => U) {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
 }
 
-async function loadKiln(loader: string, threads: number, inputs: Tensors): Promise<Run> {
-  const { load } = (await import(pathToFileURL(loader).href)) as Loader;
+async function loadKiln(host: Host, loader: string, threads: number, inputs: Tensors) {
+  const { load } = (await host.importLoader(loader)) as Loader;
   const model = await load({ threads });
   return () => model.run(inputs);
 }
 
-async function loadPeer(setup: Setup, inputs: Tensors): Promise<Run> {
-  const ort = createRequire(setup.peer)("onnxruntime-web") as typeof Ort;
+async function loadPeer(host: Host, setup: Setup, inputs: Tensors): Promise<Run> {
+  const ort = (await host.importPeer()) as typeof Ort;
   ort.env.wasm.numThreads = setup.threads;
-  const session = await ort.InferenceSession.create(readFileSync(setup.model), {
+  const externalData = await Promise.all(
+    Object.entries(setup.sideFiles).map(async ([path, file]) => ({
+      path,
+      data: await host.read(file),
+    })),
+  );
+  const session = await ort.InferenceSession.create(await host.read(setup.model), {
     executionProviders: ["wasm"],
-    externalData: setup.sideFiles.map((file) => ({ path: basename(file), data: readFileSync(file) })),
+    externalData,
     freeDimensionOverrides: setup.symbols,
     graphOptimizationLevel: "all",
     logSeverityLevel: 3,
@@ -67,49 +72,35 @@ async function loadPeer(setup: Setup, inputs: Tensors): Promise<Run> {
   return () => session.run(feeds) as unknown as Promise<Tensors>;
 }
 
-function now(clock: Setup["clock"]): number {
-  if (clock === "wall") return performance.now() / 1e3;
-  // Makes Linux bring the thread's time up to date, which otherwise waits for a tick.
-  process.cpuUsage();
-  // Not the whole process, where V8 may still be optimising code in the background.
-  const { user, system } = process.threadCpuUsage();
-  return (user + system) / 1e6;
-}
+export function createEngine(host: Host): Engine {
+  let run: Run;
+  let outputs: Tensors;
 
-let clock: Setup["clock"];
-let run: Run;
-let outputs: Tensors;
-
-type Request = { load: Setup } | { time: number } | { save: string };
-
-async function answer(request: Request): Promise<unknown> {
-  if ("load" in request) {
-    const setup = request.load;
-    const inputs = mapValues(setup.inputs, read);
-    clock = setup.clock;
-    const start = now("wall");
+  /** Gives the seconds to the first result, by the wall clock. */
+  async function load(setup: Setup): Promise<number> {
+    const inputs: Tensors = {};
+    for (const [name, { type, dims, file }] of Object.entries(setup.inputs)) {
+      const { buffer } = new Uint8Array(await host.read(file));
+      inputs[name] = { type, dims, data: new ARRAYS[type](buffer) };
+    }
+    const start = performance.now();
     run = await (setup.loader
-      ? loadKiln(setup.loader, setup.threads, inputs)
-      : loadPeer(setup, inputs));
+      ? loadKiln(host, setup.loader, setup.threads, inputs)
+      : loadPeer(host, setup, inputs));
     outputs = await run();
-    return now("wall") - start;
+    return (performance.now() - start) / 1e3;
   }
-  if ("time" in request) {
-    const start = now(clock);
-    for (let i = 0; i < request.time; ++i) outputs = await run();
-    return now(clock) - start;
-  }
-  return mapValues(outputs, ({ type, dims, data }, index): Stored => {
-    const file = join(request.save, `output_${index}`);
-    writeFileSync(file, data);
-    return { type, dims, file };
-  });
-}
 
-for await (const line of createInterface({ input: process.stdin })) {
-  const reply = await answer(JSON.parse(line) as Request).then(
-    (result) => ({ result }),
-    (error: unknown) => ({ error: String(error) }),
-  );
-  console.log(JSON.stringify(reply));
+  return async (request) => {
+    if ("load" in request) return load(request.load);
+    if ("time" in request) {
+      const start = host.seconds();
+      for (let i = 0; i < request.time; ++i) outputs = await run();
+      return host.seconds() - start;
+    }
+    return mapValues(outputs, ({ type, dims, data }) => {
+      const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+      return { type, dims, bytes: Array.from(bytes) };
+    });
+  };
 }

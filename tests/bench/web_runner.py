@@ -1,4 +1,4 @@
-"""An engine in a Node process of its own: see node_engine.ts."""
+"""An engine in a Node process, or a Chromium, of its own: see web_host.ts."""
 
 import json
 import subprocess
@@ -21,30 +21,37 @@ def peer_package() -> Path:
     return runner.toolchain("npm") / "node_modules/onnxruntime-web"
 
 
-class NodeRunner:
+def _fill(folder: Path, job: Job, loader: Path | None) -> dict[str, object]:
+    """Puts all that an engine reads under one folder, which a browser can be served."""
+    (folder / "peer").symlink_to(peer_package())
+    (folder / "model").symlink_to(job.model.parent)
+    if loader:
+        (folder / "kiln").symlink_to(loader.parent)
+    inputs = {}
+    for index, (name, value) in enumerate(job.inputs.items()):
+        value.tofile(folder / f"input_{index}")
+        inputs[name] = {"type": value.dtype.name, "dims": value.shape, "file": f"input_{index}"}
+    side_files = job.model.parent.glob(f"{job.model.name}?data")
+    return {
+        "loader": loader and f"kiln/{loader.name}",
+        "model": f"model/{job.model.name}",
+        "sideFiles": {file.name: f"model/{file.name}" for file in side_files},
+        "inputs": inputs,
+    }
+
+
+class WebRunner:
     """Runs Kiln's `loader` (NAME.mjs), or without one, onnxruntime-web."""
 
     def __init__(self, job: Job, symbols: dict[str, int], loader: Path | None = None) -> None:
         self._job = job
         self._scratch = tempfile.TemporaryDirectory()
-        inputs = {}
-        for index, (name, value) in enumerate(job.inputs.items()):
-            file = f"{self._scratch.name}/input_{index}"
-            value.tofile(file)
-            inputs[name] = {"type": value.dtype.name, "dims": value.shape, "file": file}
-        setup = {
-            "loader": loader,
-            "peer": peer_package(),
-            "model": job.model,
-            "sideFiles": list(job.model.parent.glob(f"{job.model.name}?data")),
-            "symbols": symbols,
-            "inputs": inputs,
-            "threads": job.threads,
-            "clock": job.clock,
-        }
-        script = Path(__file__).with_name("node_engine.ts")
+        folder = Path(self._scratch.name)
+        setup = _fill(folder, job, loader) | {"symbols": symbols, "threads": job.threads}
+        script = Path(__file__).with_name("web_host.ts")
+        browser = [job.chromium] if job.chromium else []
         self._process = subprocess.Popen(
-            [node(), "--disable-warning=ExperimentalWarning", script],
+            [node(), "--disable-warning=ExperimentalWarning", script, folder, job.clock, *browser],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -57,7 +64,7 @@ class NodeRunner:
 
     def _ask(self, request: dict[str, object]) -> Any:
         assert self._process.stdin and self._process.stdout
-        print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
+        print(json.dumps(request), file=self._process.stdin, flush=True)
         reply = json.loads(self._process.stdout.readline() or '{"error": "Node exited"}')
         if "error" in reply:
             raise EngineError(reply["error"])
@@ -67,11 +74,11 @@ class NodeRunner:
         return float(self._ask({"time": count}))
 
     def outputs(self) -> list[Array]:
-        saved = self._ask({"save": self._scratch.name})
-        tensors = (saved[name] for name in self._job.outputs)
-        return [np.fromfile(t["file"], t["type"]).reshape(t["dims"]) for t in tensors]
+        results = self._ask({"outputs": True})
+        tensors = (results[name] for name in self._job.outputs)
+        return [np.frombuffer(bytes(t["bytes"]), t["type"]).reshape(t["dims"]) for t in tensors]
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        # The end of its input lets the host close its browser.
+        self._process.communicate()
         self._scratch.cleanup()

@@ -1,0 +1,56 @@
+import contextlib
+import io
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+from xml.etree import ElementTree
+
+from tests.bench import chart, publish
+from tests.bench.machine import Peak
+from tests.bench.results import KILN, ORT, Report, Result
+
+
+def result(name, peer_seconds, **members):
+    times = {KILN: [0.01] * 5, ORT: [peer_seconds] * 5}
+    return Result(name, small=False, flops=5 * 10**8, weight_bytes=0, times=times, **members)
+
+
+MEMORY = {"activation_bytes": 2048, "imported_peak_bytes": 4096, "scratch_bytes": 1024}
+RESULTS = [
+    result("win", 0.04, memory=MEMORY),
+    result("<loss>", 0.005),
+    result("wrong", 0.09, faults={KILN: "its error is large"}),
+]
+REPORT = Report("CPU", "native code", 1, "wall", Peak(1e11, 1e10), {ORT: "peer"}, False, RESULTS)
+
+
+class PublishTest(unittest.TestCase):
+    def setUp(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            results, svg = Path(scratch, "results.json"), Path(scratch, "chart.svg")
+            REPORT.write(results)
+            arguments = ["publish", str(results), "--chart", str(svg)]
+            with (
+                mock.patch("sys.argv", arguments),
+                contextlib.redirect_stdout(io.StringIO()) as out,
+            ):
+                publish.main()
+            self.table = out.getvalue()
+            self.chart = ElementTree.parse(svg).getroot()
+
+    def test_table(self):
+        self.assertIn("| win | 10.0 ms | 50% of FMA | 40.0 ms: 4.00x (4.00-4.00) |", self.table)
+        self.assertIn("2 KiB: 0.50x; 1 KiB", self.table)
+        self.assertIn("1.41x, least 0.50x (2 of 3)", self.table)
+
+    def test_chart_shows_losses_and_gives_wrong_results_no_bar(self):
+        bars = {bar.get("fill"): bar.get("width") for bar in self.chart.findall("{*}rect")[1:]}
+        self.assertAlmostEqual(float(bars[chart.WIN]) / float(bars[chart.LOSS]), 8, places=1)
+        texts = {text.text for text in self.chart.findall("{*}text")}
+        self.assertLessEqual({"<loss>", "4.00x", "0.50x", "failed"}, texts)
+        self.assertNotIn("9.00x", texts)
+
+
+if __name__ == "__main__":
+    unittest.main()

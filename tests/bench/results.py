@@ -1,0 +1,71 @@
+"""What one run of the benchmark found, and its form in JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from tests.bench.interleave import Ratio
+from tests.bench.machine import Peak
+
+KILN = "kiln"
+# Kiln again, with every dimension fixed at compile time.
+FIXED = "fixed"
+ORT = "onnxruntime"
+OPENVINO = "openvino"
+
+
+@dataclass
+class Result:
+    name: str
+    small: bool
+    # As work.py counts them.
+    flops: int
+    weight_bytes: int
+    # activation_bytes, imported_peak_bytes and scratch_bytes, as `kiln inspect` gives them.
+    memory: dict[str, int] = field(default_factory=dict)
+    # The rest is by engine. Times are in seconds.
+    times: dict[str, list[float]] = field(default_factory=dict)
+    first_results: dict[str, list[float]] = field(default_factory=dict)
+    # Why an engine did not run, or how its outputs were wrong.
+    faults: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def kiln_failed(self) -> bool:
+        return KILN in self.faults or FIXED in self.faults
+
+    def lead(self, peer: str, times: dict[str, list[float]]) -> Ratio | None:
+        """A wrong result of Kiln's earns no ratio."""
+        if KILN in self.faults or peer not in times:
+            return None
+        return Ratio.of(times[peer], times[KILN])
+
+
+@dataclass
+class Report:
+    cpu: str
+    # What ran, such as "native code for x86-64-v3".
+    code: str
+    threads: int
+    clock: str
+    peak: Peak
+    # The title of each peer.
+    peers: dict[str, str]
+    first_result: bool
+    results: list[Result] = field(default_factory=list)
+    # Processor time, by model.
+    compile_seconds: dict[str, float] = field(default_factory=dict)
+    # How many times as long ten times the nodes take.
+    compile_growth: float | None = None
+
+    @property
+    def threads_text(self) -> str:
+        return "1 thread" if self.threads == 1 else f"{self.threads} threads"
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)) + "\n")
+
+    @staticmethod
+    def read(path: Path) -> "Report":
+        members = json.loads(path.read_text())
+        results = [Result(**result) for result in members["results"]]
+        return Report(**members | {"peak": Peak(**members["peak"]), "results": results})
