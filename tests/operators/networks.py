@@ -115,6 +115,8 @@ def attention() -> Iterator[Case]:
     yield Case("Attention", cached, grouped, outputs=3)
     short_mask = np.tril(np.ones((3, 4), bool))
     yield Case("Attention", [r(2, 4, 3, 5), r(2, 1, 6, 5), r(2, 1, 6, 2), short_mask])
+    heads = [r(1, 2, 3, 4), r(1, 2, 5, 4), r(1, 2, 5, 4)]
+    yield Case("Attention", [*heads, r(3, 1)], {}, [reference("Attention", *heads)], opset=23)
     positions = r.whole(np.int64, 2, 3, high=9)
     for interleaved in (0, 1):
         partial = {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": interleaved}

@@ -66,3 +66,4 @@ def refusals() -> Iterator[tuple[str, Case]]:
     zeros = [0] * len(forest["nodes_trueleafs"])
     forest |= {"nodes_trueleafs": zeros, "nodes_truenodeids": zeros}
     yield "cycle", ml("TreeEnsemble", [r(1, 5)], None, 5, **forest)
+    yield "cannot be u8", Case("Gelu", [r.whole(np.uint8, 3)], domain=MICROSOFT)

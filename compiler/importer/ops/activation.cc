@@ -11,6 +11,7 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -237,10 +238,10 @@ absl::Span<const Operator> ActivationOperators() {
       {"Swish", LowerSwish},
       {"Tanh", LowerNamed},
       {"ThresholdedRelu", LowerNamed},
-      Microsoft("BiasGelu", Checked<LowerBiased<Gelu>, 2>),
-      Microsoft("FastGelu", Checked<LowerBiased<TanhGelu>, 1>),
-      Microsoft("Gelu", Checked<LowerBiased<Gelu>, 1>),
-      Microsoft("QuickGelu", Checked<LowerQuickGelu, 1>),
+      Microsoft<LowerBiased<Gelu>, "FF">("BiasGelu"),
+      Microsoft<LowerBiased<TanhGelu>, "Ff">("FastGelu"),
+      Microsoft<LowerBiased<Gelu>, "F">("Gelu"),
+      Microsoft<LowerQuickGelu, "F">("QuickGelu"),
   };
   return kOperators;
 }

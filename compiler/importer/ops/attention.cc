@@ -41,13 +41,17 @@ absl::StatusOr<Value> InputHeads(OpContext& op, Input input,
   return x;
 }
 
+Dim MaskLength(const Value& mask) {
+  return mask.rank() == 0 ? 1 : mask.dim(-1);
+}
+
 absl::Status CheckMasks(OpContext& op, const Shape& scores) {
   if (const Value mask = op.input(kMask)) {
-    KILN_RETURN_IF_ERROR(RequireMinimumRank(mask, 1));
+    const Dim length = MaskLength(mask);
     KILN_RETURN_IF_ERROR(
-        op.RequireBroadcastsTo(mask, Replaced(scores, 3, mask.dim(-1))));
-    KILN_RETURN_IF_ERROR(op.b.Require(Le(mask.dim(-1), scores[3]),
-                                      "the mask is longer than the keys"));
+        op.RequireBroadcastsTo(mask, Replaced(scores, 3, length)));
+    KILN_RETURN_IF_ERROR(op.b.Require(Le(length, Max(scores[3], 1)),
+                                "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();
   return RequireShape(op, op.input(kKeyCounts), {scores[0]},
@@ -58,14 +62,18 @@ Expr MaskScore(const OpContext& op, Expr score, const Index& i,
                const Shape& shape) {
   const Expr never = Like(score, -std::numeric_limits<double>::infinity());
   if (const Value mask = op.input(kMask)) {
-    const Dim length = mask.dim(-1);
-    const Expr element = LoadBroadcast(mask, i, Replaced(shape, 3, length));
+    // A short mask hides the keys past its end, but until opset 24 one of
+    // length 1 broadcasts.
+    const Dim length = MaskLength(mask);
+    const bool may_broadcast =
+        length != shape[3] && (op.opset() < 24 || mask.rank() == 0);
+    const Dim key = may_broadcast ? Choose(IsEqual(length, 1), 0, i[3]) : i[3];
+    const Expr element =
+        LoadBroadcast(mask, Replaced(i, 3, key), Replaced(shape, 3, length));
     const Expr bias = mask.dtype() == DType::kBool
                           ? Select(element, Like(score, 0), never)
                           : Cast(score.dtype(), element);
-    // From opset 24 a short mask hides the keys past its end.
-    const bool broadcasts = op.opset() < 24 && length == Dim(1);
-    score = score + (broadcasts ? bias : Guard(Lt(i[3], length), bias, never));
+    score = score + Guard(Lt(key, length), bias, never);
   }
   if (op.Int("is_causal", 0) != 0) {
     const Dim past = op.has_input(kPastKeys) ? op.input(kPastKeys).dim(2) : 0;
@@ -142,9 +150,6 @@ absl::StatusOr<Value> QueryKeyProduct(OpContext& op, const Value& queries,
                                       const Value& keys, const Value& values) {
   for (const Value& operand : {queries, keys, values}) {
     KILN_RETURN_IF_ERROR(op.RequireRank(operand, 4));
-    if (!IsFloat(operand.dtype())) {
-      return Invalid("cannot attend to ", operand.TypeString());
-    }
   }
   const Dim heads = queries.dim(1);
   const Shape stored = {queries.dim(0), keys.dim(1), keys.dim(2)};

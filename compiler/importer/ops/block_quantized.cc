@@ -11,6 +11,7 @@
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
 #include "compiler/importer/ops/quantization.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
 
@@ -216,10 +217,10 @@ absl::Status LowerGatherBlockQuantized(OpContext& op) {
 
 absl::Span<const Operator> BlockQuantizedOperators() {
   static constexpr Operator kOperators[] = {
-      Microsoft("GatherBlockQuantized", Checked<LowerGatherBlockQuantized, 3>,
-                "one scale for each block"),
-      Microsoft("MatMulNBits", Checked<LowerMatMulNBits, 3>,
-                "no weight_prepacked"),
+      Microsoft<LowerGatherBlockQuantized, "NIFi">("GatherBlockQuantized",
+                                                   "one scale for each block"),
+      Microsoft<LowerMatMulNBits, "FIFnif">("MatMulNBits",
+                                            "no weight_prepacked"),
   };
   return kOperators;
 }

@@ -10,6 +10,7 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/importer/ops/window.h"
 #include "compiler/support/status.h"
 
@@ -126,7 +127,7 @@ absl::StatusOr<Value> FinishConvolution(OpContext& op, DType dtype,
 absl::Span<const Operator> ConvOperators() {
   static constexpr Operator kOperators[] = {
       {"Conv", LowerConv},
-      Microsoft("FusedConv", Checked<LowerFusedConv, 2>),
+      Microsoft<LowerFusedConv, "FFff">("FusedConv"),
   };
   return kOperators;
 }

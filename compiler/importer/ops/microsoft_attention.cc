@@ -16,6 +16,7 @@
 #include "compiler/importer/ops/product.h"
 #include "compiler/importer/ops/quantization.h"
 #include "compiler/importer/ops/rotary.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/importer/ops/softmax.h"
 #include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
@@ -65,7 +66,6 @@ absl::StatusOr<Heads> Unpack(OpContext& op, const Value& packed,
 
 absl::Status CheckKeyMask(OpContext& op, const Value& mask,
                           const Shape& scores) {
-  if (!IsInteger(mask.dtype())) return Invalid("the mask must hold integers");
   const Dim batch = scores[0];
   if (mask.rank() == 1) {
     const Dim size = mask.dim(0);
@@ -247,7 +247,7 @@ class GroupQueryAttention {
   absl::Status Lower() {
     KILN_RETURN_IF_ERROR(Refuse(op_, {12, 13, 14, 15, 16},
                                 {"sliding_window_cache", "qk_output"}));
-    KILN_RETURN_IF_ERROR(RequireInputs(op_, {0, kLastKeys, kTotal}));
+
     KILN_ASSIGN_OR_RETURN(Heads heads, ReadHeads());
     KILN_RETURN_IF_ERROR(ReadLengths(heads.queries));
     if (op_.Int("do_rotary", 0) != 0) KILN_RETURN_IF_ERROR(RotateHeads(heads));
@@ -433,13 +433,14 @@ absl::Span<const Operator> MicrosoftAttentionOperators() {
   static constexpr std::string_view kPackedLimits =
       "no do_rotary, shared cache buffer or mask of rank 4";
   static constexpr Operator kOperators[] = {
-      Microsoft("Attention", Checked<LowerAttention, 2>, kPackedLimits),
-      Microsoft("GroupQueryAttention", LowerGroupQueryAttention,
-                "no quantised or windowed cache, query and key norms, "
-                "query_seqlens or qk_output"),
-      Microsoft("MultiHeadAttention", Checked<LowerMultiHeadAttention, 1>,
-                "no shared cache buffer or cache_indirection"),
-      Microsoft("QAttention", Checked<LowerQAttention, 5>, kPackedLimits),
+      Microsoft<LowerAttention, "FFfiff">("Attention", kPackedLimits),
+      Microsoft<LowerGroupQueryAttention, "FffffIIffiff">(
+          "GroupQueryAttention",
+          "no quantised or windowed cache, query and key norms, "
+          "query_seqlens or qk_output"),
+      Microsoft<LowerMultiHeadAttention, "Ffffifff">(
+          "MultiHeadAttention", "no shared cache buffer or cache_indirection"),
+      Microsoft<LowerQAttention, "IIFFFiiif">("QAttention", kPackedLimits),
   };
   return kOperators;
 }

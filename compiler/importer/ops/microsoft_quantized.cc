@@ -12,6 +12,7 @@
 #include "compiler/importer/ops/pooling.h"
 #include "compiler/importer/ops/quantization.h"
 #include "compiler/importer/ops/reduction.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/importer/ops/softmax.h"
 #include "compiler/support/status.h"
 
@@ -31,7 +32,6 @@ absl::StatusOr<Value> RealInput(OpContext& op, int first) {
 // Quantises to the scale and zero point that are the inputs from `first`.
 absl::Status SetQuantized(OpContext& op, DType type, const Value& y,
                           int first) {
-  KILN_RETURN_IF_ERROR(RequireInputs(op, {first}));
   KILN_ASSIGN_OR_RETURN(const Quantization parameters,
                         Quantization::Create(op, y.shape(), op.input(first),
                                              op.input(first + 1)));
@@ -139,7 +139,6 @@ absl::Status LowerMatMulIntegerToFloat(OpContext& op) {
 
 absl::StatusOr<Quantized> GemmFactor(OpContext& op, int first,
                                      std::string_view transposes) {
-  KILN_RETURN_IF_ERROR(RequireInputs(op, {first, first + 1}));
   Quantized factor = QuantizedInput(op, first);
   KILN_RETURN_IF_ERROR(op.RequireRank(factor.value, 2));
   if (op.Int(transposes, 0) != 0) {
@@ -168,20 +167,20 @@ absl::Status LowerGemm(OpContext& op) {
 
 absl::Span<const Operator> MicrosoftQuantizedOperators() {
   static constexpr Operator kOperators[] = {
-      Microsoft("DynamicQuantizeMatMul",
-                Checked<LowerDynamicQuantizeMatMul, 3>),
-      Microsoft("MatMulIntegerToFloat", Checked<LowerMatMulIntegerToFloat, 4>),
-      Microsoft("QGemm", LowerGemm),
-      Microsoft("QLinearAdd", LowerBinary<Op::kAdd>),
-      Microsoft("QLinearAveragePool", LowerUnary<AveragePool>),
-      Microsoft("QLinearConcat", Checked<LowerConcat, 3>),
-      Microsoft("QLinearGlobalAveragePool", LowerUnary<GlobalAveragePool>),
-      Microsoft("QLinearLeakyRelu", LowerUnary<Activate>),
-      Microsoft("QLinearMul", LowerBinary<Op::kMul>),
-      Microsoft("QLinearReduceMean", LowerUnary<MeanOverAxes>),
-      Microsoft("QLinearSigmoid", LowerUnary<Activate>),
-      Microsoft("QLinearSoftmax", LowerUnary<SoftmaxOfOpset>),
-      Microsoft("QLinearWhere", Checked<LowerWhere, 1>),
+      Microsoft<LowerDynamicQuantizeMatMul, "FIFif">("DynamicQuantizeMatMul"),
+      Microsoft<LowerMatMulIntegerToFloat, "IIFFiif">("MatMulIntegerToFloat"),
+      Microsoft<LowerGemm, "IFiIFiifi">("QGemm"),
+      Microsoft<LowerBinary<Op::kAdd>, "IFiIFiFi">("QLinearAdd"),
+      Microsoft<LowerUnary<AveragePool>, "IFiFi">("QLinearAveragePool"),
+      Microsoft<LowerConcat, "FIIFI">("QLinearConcat"),
+      Microsoft<LowerUnary<GlobalAveragePool>, "IFiFi">(
+          "QLinearGlobalAveragePool"),
+      Microsoft<LowerUnary<Activate>, "IFiFi">("QLinearLeakyRelu"),
+      Microsoft<LowerBinary<Op::kMul>, "IFiIFiFi">("QLinearMul"),
+      Microsoft<LowerUnary<MeanOverAxes>, "IFiFi">("QLinearReduceMean"),
+      Microsoft<LowerUnary<Activate>, "IFiFi">("QLinearSigmoid"),
+      Microsoft<LowerUnary<SoftmaxOfOpset>, "IFiFi">("QLinearSoftmax"),
+      Microsoft<LowerWhere, "NIFIIFIFI">("QLinearWhere"),
   };
   return kOperators;
 }

@@ -9,6 +9,7 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/reduction.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -61,7 +62,6 @@ absl::StatusOr<Normalized> Normalize(OpContext& op, DType dtype, const Value& x,
                                      int axis, const Value& scale,
                                      const Value& bias, Centring centring,
                                      float default_epsilon = kEpsilon) {
-  if (!IsFloat(x.dtype())) return Invalid("cannot normalise ", x.TypeString());
   KILN_RETURN_IF_ERROR(op.RequireBroadcastsTo(scale, x.shape()));
   if (bias) KILN_RETURN_IF_ERROR(op.RequireBroadcastsTo(bias, x.shape()));
   const Reduction over(op.b, x.shape(), axis, x.rank());
@@ -174,7 +174,6 @@ absl::StatusOr<Value> SumEmbeddings(OpContext& op) {
 }
 
 absl::Status LowerEmbedLayerNormalization(OpContext& op) {
-  KILN_RETURN_IF_ERROR(RequireInputs(op, {0, 2, 3, 5, 6}));
   const DType dtype = op.input(2).dtype();
   KILN_ASSIGN_OR_RETURN(const Value sum, SumEmbeddings(op));
   KILN_ASSIGN_OR_RETURN(const Normalized result,
@@ -354,17 +353,18 @@ absl::Span<const Operator> NormalizationOperators() {
       {"InstanceNormalization", LowerInstanceNormalization},
       {"LRN", LowerLrn},
       {"LayerNormalization",
-       Checked<LowerLayerNormalization<Centring::kMean>, 2>},
+       Checked<LowerLayerNormalization<Centring::kMean>, "FFf">},
       {"LpNormalization", LowerLpNormalization},
       {"MeanVarianceNormalization", LowerMeanVarianceNormalization},
       {"RMSNormalization", LowerLayerNormalization<Centring::kNone>},
       {"SimplifiedLayerNormalization",
-       Checked<LowerLayerNormalization<Centring::kNone>, 2>},
-      Microsoft("EmbedLayerNormalization", LowerEmbedLayerNormalization),
-      Microsoft("SkipLayerNormalization",
-                Checked<LowerSkipLayerNormalization<Centring::kMean>, 3>),
-      Microsoft("SkipSimplifiedLayerNormalization",
-                Checked<LowerSkipLayerNormalization<Centring::kNone>, 3>),
+       Checked<LowerLayerNormalization<Centring::kNone>, "FF">},
+      Microsoft<LowerEmbedLayerNormalization, "IiFFfFFii">(
+          "EmbedLayerNormalization"),
+      Microsoft<LowerSkipLayerNormalization<Centring::kMean>, "FFFff">(
+          "SkipLayerNormalization"),
+      Microsoft<LowerSkipLayerNormalization<Centring::kNone>, "FFFf">(
+          "SkipSimplifiedLayerNormalization"),
   };
   return kOperators;
 }

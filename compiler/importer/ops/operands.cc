@@ -64,9 +64,6 @@ Expr AllInRange(const Index& index, const Shape& shape) {
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs) {
   for (const int k : inputs) {
     if (!op.has_input(k)) return Invalid("input ", k, " is missing");
-    if (op.input(k).dtype() == DType::kString) {
-      return Invalid("input ", k, " cannot hold strings");
-    }
   }
   return absl::OkStatus();
 }

@@ -47,21 +47,8 @@ Expr ZeroElement(GraphBuilder& b, DType type);
 // Whether each of `index` lies within its dimension of `shape`.
 Expr AllInRange(const Index& index, const Shape& shape);
 
-// An operator that ONNX has no schema for checks its own inputs are there.
+// For optional inputs that others, or attributes, make necessary.
 absl::Status RequireInputs(const OpContext& op, absl::Span<const int> inputs);
-template <Lowering Lower, int InputCount>
-absl::Status Checked(OpContext& op) {
-  for (int k = 0; k < InputCount; ++k) {
-    KILN_RETURN_IF_ERROR(RequireInputs(op, {k}));
-  }
-  return Lower(op);
-}
-
-// The row of one of onnxruntime's own operators.
-constexpr Operator Microsoft(std::string_view name, Lowering lower,
-                             std::string_view limits = "") {
-  return {name, lower, limits, "com.microsoft"};
-}
 
 absl::Status RequireMinimumRank(const Value& value, int rank);
 absl::Status RequireShape(OpContext& op, const Value& value, const Shape& shape,

@@ -12,6 +12,7 @@
 #include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -163,9 +164,9 @@ absl::Span<const Operator> ProductOperators() {
   static constexpr Operator kOperators[] = {
       {"Gemm", LowerGemm},
       {"MatMul", LowerMatMul},
-      Microsoft("FusedGemm", Checked<LowerFusedGemm, 2>),
-      Microsoft("FusedMatMul", Checked<LowerFusedMatMul, 2>),
-      Microsoft("TransposeMatMul", Checked<LowerFusedMatMul, 2>),
+      Microsoft<LowerFusedGemm, "FFf">("FusedGemm"),
+      Microsoft<LowerFusedMatMul, "FF">("FusedMatMul"),
+      Microsoft<LowerFusedMatMul, "FF">("TransposeMatMul"),
   };
   return kOperators;
 }

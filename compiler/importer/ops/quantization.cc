@@ -13,6 +13,7 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -323,9 +324,9 @@ absl::Span<const Operator> QuantizationOperators() {
       {"QLinearConv", LowerQLinearConv},
       {"QLinearMatMul", LowerQLinearMatMul},
       {"QuantizeLinear", LowerQuantizeLinear},
-      Microsoft("DequantizeLinear", Checked<LowerDequantizeLinear, 2>),
-      Microsoft("QLinearConv", Checked<LowerQLinearConv, 8>),
-      Microsoft("QuantizeLinear", Checked<LowerQuantizeLinear, 2>),
+      Microsoft<LowerDequantizeLinear, "IFi">("DequantizeLinear"),
+      Microsoft<LowerQLinearConv, "IFIIFIFIi">("QLinearConv"),
+      Microsoft<LowerQuantizeLinear, "FFi">("QuantizeLinear"),
   };
   return kOperators;
 }

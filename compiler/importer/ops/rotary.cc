@@ -9,6 +9,7 @@
 #include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -132,8 +133,8 @@ absl::StatusOr<Value> Rotate(OpContext& op, const Value& x,
 absl::Span<const Operator> RotaryOperators() {
   static constexpr Operator kOperators[] = {
       {"RotaryEmbedding", LowerRotaryEmbedding},
-      Microsoft("RotaryEmbedding", Checked<LowerMicrosoftRotaryEmbedding, 4>,
-                "no packed batches"),
+      Microsoft<LowerMicrosoftRotaryEmbedding, "FIFF">("RotaryEmbedding",
+                                                       "no packed batches"),
   };
   return kOperators;
 }

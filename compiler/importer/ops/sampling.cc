@@ -9,6 +9,7 @@
 #include "compiler/importer/ops/interpolation.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/importer/ops/window.h"
 #include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
@@ -247,7 +248,7 @@ absl::Span<const Operator> SamplingOperators() {
       {"AffineGrid", LowerAffineGrid},
       {"DeformConv", LowerDeformConv, "at most 4 spatial dimensions"},
       {"GridSample", LowerGridSample},
-      Microsoft("GridSample", Checked<LowerGridSample, 2>),
+      Microsoft<LowerGridSample, "NF">("GridSample"),
   };
   return kOperators;
 }

@@ -200,8 +200,8 @@ absl::Span<const Operator> TextOperators() {
       {"StringConcat", LowerStringConcat},
       {"StringNormalizer", LowerStringNormalizer},
       {"StringSplit", LowerStringSplit},
-      Microsoft("Tokenizer", LowerTokenizer,
-                "no `\\C`; separators apply all at once, not in turn"),
+      {"Tokenizer", LowerTokenizer,
+                "no `\\C`; separators apply all at once, not in turn", "com.microsoft"},
   };
   return kOperators;
 }
