@@ -141,6 +141,14 @@ Value* CallOnLanes(llvm::IRBuilder<>& b, std::string_view name,
                    llvm::ArrayRef<Value*> operands) {
   llvm::Type* type = operands[0]->getType();
   llvm::Type* element = type->getScalarType();
+  if (element->is16bitFPTy()) {
+    // LLVM narrows an operation whose operands and result are all converted.
+    llvm::SmallVector<Value*> wide;
+    for (Value* operand : operands)
+      wide.push_back(
+          b.CreateFPExt(operand, type->getWithNewType(b.getFloatTy())));
+    return b.CreateFPTrunc(CallOnLanes(b, name, wide), type);
+  }
   const llvm::FunctionCallee callee =
       b.GetInsertBlock()->getModule()->getOrInsertFunction(
           absl::StrCat(name, element->isFloatTy() ? "_f32" : "_f64"),

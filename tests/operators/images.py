@@ -75,7 +75,7 @@ def pooling() -> Iterator[Case]:
     positions = np.vectorize(lambda value: np.flatnonzero(x == value)[0])(largest)
     yield Case("MaxPool", [x], window, [largest, positions])
     n, c, h, w = np.unravel_index(positions, x.shape)
-    columns = np.ravel_multi_index((n, c, w, h), (2, 3, 8, 7))
+    columns = np.asarray(np.ravel_multi_index((n, c, w, h), (2, 3, 8, 7)))
     yield Case("MaxPool", [x], window | {"storage_order": 1}, [largest, columns])
     levels = r.whole(np.int8, 1, 2, 7, 8, low=-128, high=0)
     pooled = reference("MaxPool", levels.astype(np.float32), **window).astype(np.int8)

@@ -51,7 +51,7 @@ absl::Status CheckMasks(OpContext& op, const Shape& scores) {
     KILN_RETURN_IF_ERROR(
         op.RequireBroadcastsTo(mask, Replaced(scores, 3, length)));
     KILN_RETURN_IF_ERROR(op.b.Require(Le(length, Max(scores[3], 1)),
-                                "the mask is longer than the keys"));
+                                      "the mask is longer than the keys"));
   }
   if (!op.has_input(kKeyCounts)) return absl::OkStatus();
   return RequireShape(op, op.input(kKeyCounts), {scores[0]},

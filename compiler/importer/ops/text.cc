@@ -201,7 +201,7 @@ absl::Span<const Operator> TextOperators() {
       {"StringNormalizer", LowerStringNormalizer},
       {"StringSplit", LowerStringSplit},
       {"Tokenizer", LowerTokenizer,
-                "no `\\C`; separators apply all at once, not in turn", "com.microsoft"},
+       "no `\\C`; separators apply all at once, not in turn", "com.microsoft"},
   };
   return kOperators;
 }
