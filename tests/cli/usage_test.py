@@ -51,10 +51,10 @@ class UsageTest(Workspace):
         self.succeeds("compile", self.model(ADD), "-o", "out", cwd="/", env=environment)
         self.assertIn("model.h", self.contents("out"))
 
-    def test_missing_node_is_named(self):
-        result = self.call("bench", self.model(ADD), "--target=wasm", env={"PATH": "/nowhere"})
-        self.assertEqual(result.returncode, 1)
-        self.assertIn("cannot find node on PATH", result.stderr)
+    def test_a_node_that_cannot_start_is_named(self):
+        environment = os.environ | {"NODE_OPTIONS": "--no-such-option"}
+        message = self.fails(1, "bench", self.model(ADD), "--target=wasm", env=environment)
+        self.assertRegex(message, "Node stopped: .*--no-such-option")
 
     def test_the_caller_may_supply_operators(self):
         operators = ["--operator=example.Warp=warp", "--operator=Weave=weave"]
