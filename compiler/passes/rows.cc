@@ -160,6 +160,7 @@ std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
                                  size_t root) {
   // Enough patches to make up for streaming the weights once more.
   constexpr int64_t kPatchesPerBand = 24;
+  constexpr int64_t kFewestBands = 4;
   const auto axes = [&](size_t position) {
     return Axes(region.nodes[position].output().shape());
   };
@@ -184,7 +185,8 @@ std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
   const int64_t width = std::max<int64_t>(Typical(patches.dim(2)), 1);
   const int64_t bands =
       std::max<int64_t>(height / ((kPatchesPerBand + width - 1) / width), 1);
-  if (bands == 1 && patches.dim(0) == Dim(1)) return std::nullopt;
+  // A small image stays in cache anyway, and its steps apart share out better.
+  if (bands < kFewestBands) return std::nullopt;
   const auto rows = [&](size_t position) {
     return ProperAxes({axes(position)[0], axes(position)[1]});
   };
