@@ -59,6 +59,10 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
   Expr value = e.frame().Lower(body);
   Expr place = e.frame().Lower(destination);
   std::vector<Dim> loops = SimplifyAxes(e.frame(), axes, {&value, &place});
+  if (const std::optional<Dim> tasks =
+          EmitTransposingMap(e, loops, value, place, range)) {
+    return *tasks;
+  }
   const Dim last = loops.empty() ? Dim(0) : loops.back();
   return ForEachRow(e, loops, range, value,
                     [&](Emitter& row, const Stretch& stretch) {

@@ -5,6 +5,9 @@
 // many tasks there are. `destination` is a load of the place where the element
 // at the node's own axes belongs, which may be inside a larger tensor.
 
+#include <optional>
+#include <vector>
+
 #include "absl/types/span.h"
 #include "compiler/graph/graph.h"
 #include "compiler/kernels/emitter.h"
@@ -34,6 +37,11 @@ Dim EmitConcat(Emitter& e, const Node& node, TaskRange range);
 Dim EmitScatter(Emitter& e, const Node& node);
 Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range);
 Dim EmitTiled(Emitter& e, const Node& node, TaskRange range);
+
+// For lowered expressions. Emits nothing unless `value` is read transposed.
+std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
+                                      const Expr& value, const Expr& place,
+                                      TaskRange range);
 
 // Clears some scratch, which taps that fall in the padding can then read.
 Reg Zeros(const Emitter& e, Dim bytes);

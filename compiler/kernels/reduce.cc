@@ -298,45 +298,60 @@ class ReduceGenerator {
     }
   }
 
+  // Groups of `count` windows while they fit, then of half as many, and so on.
   void EmitAnyLine(Emitter& line, Dim x, int count) {
     const Reg width = line.Index(Extent(x));
-    const Variable position = b_.NewVariable(b_.Index(0));
-    b_.While([&] { return b_.Less(b_.Get(position), width); },
-             [&] {
-               const Reg i = b_.Get(position);
-               Emitter at = line.With(x, i);
-               const Reg next = b_.Add(i, b_.Index(count));
-               b_.If(
-                   b_.Apply(Op::kAnd, {b_.Apply(Op::kLe, {next, width}),
-                                       at.Emit(AllInside(x, x, count))}),
-                   [&] {
-                     Emitter group = at;
-                     ReduceWindows(group, x, x, count, false);
-                     b_.Set(position, next);
-                   },
-                   [&] {
-                     Emitter single = at;
-                     ReduceColumns(single, Whole(single, last_));
-                     b_.Set(position, b_.Add(i, b_.Index(1)));
-                   });
-             });
+    Reg position = b_.Index(0);
+    for (int size = count; size >= 1; size /= 2) {
+      const Reg step = b_.Index(size);
+      const Reg end =
+          b_.Add(position,
+                 b_.Mul(b_.DivPositive(b_.Sub(width, position), step), step));
+      b_.For(position, end, size, [&](Reg i) {
+        Emitter at = line.With(x, i);
+        const auto group = [&](bool edge) {
+          return [&, edge] {
+            Emitter inner = at;
+            ReduceWindows(inner, x, x, size, edge);
+          };
+        };
+        b_.If(
+            at.Emit(size == count ? AllInside(x, x, size) : Expr::Bool(false)),
+            group(false), group(true));
+      });
+      position = end;
+    }
   }
 
-  // `count` windows from `first` on. At an edge, `first` is a constant.
+  // `count` windows from `first` on. At an edge, taps that read one column of
+  // the input share the test of whether it exists.
   void ReduceWindows(Emitter& group, Dim x, Dim first, int count, bool edge) {
     const Dim tap = taps_.back();
     const auto rows = absl::MakeConstSpan(taps_).first(taps_.size() - 1);
     const Expr row_inside = GuardPart(false);
-    const Expr tap_inside = GuardPart(true);
+    const Expr tap_inside = edge ? GuardPart(true) : Expr::Bool(true);
+    struct Column {
+      Expr exists;
+      std::vector<std::pair<int, Expr>> terms;  // by window
+    };
+    std::vector<Column> columns;
+    for (int64_t t = 0; t < Extent(tap).constant(); ++t) {
+      for (int i = 0; i < count; ++i) {
+        const Expr exists = ReplaceAxes(tap_inside, {x, tap}, {first + i, t});
+        auto column = std::ranges::find(columns, exists, &Column::exists);
+        if (column == columns.end()) column = columns.insert(column, {exists});
+        column->terms.emplace_back(
+            i, ReplaceAxes(term_.inside, {x, tap}, {first + i, t}));
+      }
+    }
+
     const auto row_of_taps = [&](Emitter e, absl::Span<const Variable> totals) {
-      for (int64_t t = 0; t < Extent(tap).constant(); ++t) {
-        for (int i = 0; i < count; ++i) {
-          const auto at = [&](const Expr& expr) {
-            return ReplaceAxes(expr, {x, tap}, {first + i, t});
-          };
-          if (edge && at(tap_inside) == Expr::Bool(false)) continue;
-          Accumulate(e, totals[i], at(term_.inside));
-        }
+      for (const Column& column : columns) {
+        b_.If(e.Emit(column.exists), [&] {
+          Emitter inner = e;
+          for (const auto& [i, term] : column.terms)
+            Accumulate(inner, totals[i], term);
+        });
       }
     };
     ForEachVector(

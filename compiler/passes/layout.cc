@@ -23,6 +23,7 @@ using Order = std::vector<int>;
 // The smallest distance that a step along an axis moves `offset`, or 0.
 int64_t SmallestStep(Dim offset, Dim axis) {
   constexpr int64_t kSteps = 8;
+  constexpr int64_t kFarStep = 64;
   const auto at = [&](int64_t step) {
     return Evaluate(offset, [&](Dim leaf) {
       if (!IsAxis(leaf)) return Typical(leaf);
@@ -38,7 +39,8 @@ int64_t SmallestStep(Dim offset, Dim axis) {
     if (step != 0 && (smallest == 0 || step < smallest)) smallest = step;
     previous = next;
   }
-  return smallest;
+  // An index that is divided, as in upsampling, may move only further on.
+  return smallest != 0 ? smallest : std::abs(at(kFarStep) - at(0)) / kSteps;
 }
 
 // The order of `axes` in which `offset` walks forward through memory, unless

@@ -60,6 +60,7 @@ Method ChooseMethod(const Node& node, const Target& target) {
   constexpr double kCyclesPerTransformedVector = 3.5;
   constexpr double kCyclesPerTransformedWeight = 2;
   constexpr double kLeastGain = 1.2;
+
   // A web page has to download them.
   constexpr double kMostStoredPairsOnTheWeb = 64 * 64;
   const Value& output = node.output();
@@ -96,8 +97,11 @@ Method ChooseMethod(const Node& node, const Target& target) {
       consider({tile, false},
                transforms + with_fetching(products(tiles, patch), patch));
     }
+    const bool leaves_cache = patch * channels * 2 * lanes * sizeof(float) >
+                              static_cast<double>(target.l2_bytes);
     consider({tile, true}, transforms +
-                               patch * kCyclesPerTransformedWeight / lanes +
+                               patch * kCyclesPerTransformedWeight *
+                                   (leaves_cache ? 2 : 1) / lanes +
                                with_fetching(products(tiles, patch), kTaps));
   }
   return best;

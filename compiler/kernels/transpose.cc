@@ -1,0 +1,135 @@
+// Maps that read across the rows that they write. They go by squares, which
+// are loaded along one axis and turned in registers.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/kernels/generators.h"
+
+namespace kiln::kernels {
+namespace {
+
+constexpr int kElementBytes = 4;
+constexpr int kWidestSquare = 8;
+
+std::vector<Reg> Turn(loops::LoopBuilder& b, std::vector<Reg> rows) {
+  const auto side = static_cast<int64_t>(rows.size());
+  for (int64_t round = 1; round < side; round *= 2) {
+    std::vector<Reg> next;
+    for (int64_t r = 0; r < side; ++r) {
+      std::vector<int64_t> zip(side);
+      for (int64_t lane = 0; lane < side; ++lane) {
+        zip[lane] = r % 2 * (side / 2) + lane / 2 + lane % 2 * side;
+      }
+      next.push_back(b.Shuffle(rows[r / 2], rows[r / 2 + side / 2], zip));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}
+
+bool HasGuard(const Expr& expr) {
+  bool found = false;
+  Visit(expr, [&](const Expr& e) { found |= e.op() == Op::kGuard; });
+  return found;
+}
+
+// Whether a condition holds on a whole square if it does at the corners.
+bool IsConvex(const Expr& condition, Dim across, Dim along) {
+  return std::ranges::all_of(Conjuncts(condition), [&](const Expr& part) {
+    return (part.op() == Op::kLt || part.op() == Op::kLe) &&
+           std::ranges::all_of(part.operands(), [&](const Expr& side) {
+             const std::optional<Dim> dim = side.AsDim();
+             return dim && AxisStride(*dim, Position(across)) &&
+                    AxisStride(*dim, Position(along));
+           });
+  });
+}
+
+}  // namespace
+
+std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
+                                      const Expr& value, const Expr& place,
+                                      TaskRange range) {
+  const int side = std::min(e.target().Lanes(kElementBytes), kWidestSquare);
+  const bool guarded = value.op() == Op::kGuard;
+  const Expr inside = guarded ? value.operand(1) : value;
+  if (axes.size() < 2 || side == 1 || e.target().optimize_size ||
+      HasGuard(inside) || CountGathers(inside, axes.back()) != 1 ||
+      Stride(place, axes.back()) != Dim(1)) {
+    return std::nullopt;
+  }
+  const Dim along = axes.back();
+  axes.pop_back();
+  const std::vector<Expr> loads = Loads(inside);
+  const Expr load = *std::ranges::find_if(
+      loads, [&](const Expr& l) { return CountGathers(l, along) > 0; });
+  const auto found = std::ranges::find_if(
+      axes, [&](Dim axis) { return Stride(load, axis) == Dim(1); });
+  const Expr condition = guarded ? value.operand(0) : Expr::Bool(true);
+  if (found == axes.end() || ByteSize(load.dtype()) != kElementBytes ||
+      Extent(*found).upper() < side || Extent(along).upper() < side ||
+      !IsConvex(condition, *found, along)) {
+    return std::nullopt;
+  }
+  const Dim across = *found;
+  axes.erase(found);
+  const Dim band = e.frame().NewAxis(CeilDiv(Extent(across), side));
+  axes.push_back(band);
+
+  loops::LoopBuilder& b = e.builder();
+  const auto square = [&](const Emitter& at, Reg top, Reg left) {
+    Emitter reader = at.With(along, left).With(across, top, side);
+    std::vector<Reg> rows;
+    rows.reserve(side);
+    for (int i = 0; i < side; ++i)
+      rows.push_back(reader.Emit(Shift(load, along, i)));
+    rows = Turn(b, std::move(rows));
+    Emitter writer = at.With(across, top).With(along, left, side);
+    for (int i = 0; i < side; ++i) {
+      writer.Define(Shift(load, across, i), rows[i]);
+      writer.Store(Shift(place, across, i),
+                   writer.Emit(Shift(inside, across, i)));
+    }
+  };
+  const auto each_element = [&](const Emitter& at, Reg top, Reg bottom,
+                                Reg left, Reg right) {
+    b.For(top, bottom, 1, [&](Reg y) {
+      b.For(left, right, 1, [&](Reg x) {
+        Emitter element = at.With(across, y).With(along, x);
+        element.Store(place, element.Emit(value));
+      });
+    });
+  };
+  Expr whole = Expr::Bool(true);
+  for (int corner = 0; corner < 4; ++corner) {
+    whole = whole &
+            Shift(Shift(condition, across, int64_t{corner / 2} * (side - 1)),
+                  along, int64_t{corner % 2} * (side - 1));
+  }
+  return ForEachPointInTasks(
+      e, ProperAxes(axes), range, Expr(), [&](Emitter& at) {
+        const Reg step = b.Index(side);
+        const Reg width = at.Index(Extent(along));
+        const Reg top = at.Index(band * side);
+        const Reg bottom = b.Min(b.Add(top, step), at.Index(Extent(across)));
+        b.For(b.Index(0), width, side, [&](Reg left) {
+          const Reg right = b.Min(b.Add(left, step), width);
+          const Reg full = b.Apply(
+              Op::kEq, {b.Min(b.Sub(bottom, top), b.Sub(right, left)), step});
+          b.If(
+              b.Apply(
+                  Op::kAnd,
+                  {full, at.With(across, top).With(along, left).Emit(whole)}),
+              [&] { square(at, top, left); },
+              [&] { each_element(at, top, bottom, left, right); });
+        });
+      });
+}
+
+}  // namespace kiln::kernels
