@@ -20,6 +20,7 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
                      const Target& target) {
   // Two units, each busy for four cycles, need this many independent sums.
   constexpr double kSumsToFillPipeline = 8;
+  constexpr int64_t kManyRows = 240;  // which any tile height divides
   const int lanes = target.Lanes(ByteSize(type));
   const Dim row_count = Product(Extents(form.rows));
   const int64_t columns = Typical(Extent(form.column));
@@ -41,7 +42,8 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
                                    static_cast<double>(rows + vectors) * 1.1,
                                    kSumsToFillPipeline});
     };
-    const int64_t rows = Typical(row_count);
+    const int64_t rows = row_count.AsConstant().value_or(
+        std::min<int64_t>(kManyRows, row_count.upper()));
     const int64_t whole_tiles = rows / height;
     const int64_t width = int64_t{vectors} * lanes;
     const int64_t panels = (columns + width - 1) / width;

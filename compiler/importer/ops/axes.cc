@@ -1,6 +1,7 @@
 #include "compiler/importer/ops/axes.h"
 
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -93,7 +94,14 @@ absl::StatusOr<Value> Concatenate(OpContext& op, std::vector<Value> parts,
                            part.TypeString(), " along axis ", axis)));
   }
   for (Value& part : parts) {
-    part = op.b.Reshape(part, Replaced(common, axis, part.dim(axis)));
+    const Shape shape = Replaced(common, axis, part.dim(axis));
+    // Passes see through a Reshape cheaply only if one dimension is renamed.
+    const int renamed =
+        std::inner_product(shape.begin(), shape.end(), part.shape().begin(), 0,
+                           std::plus(), std::not_equal_to());
+    part = renamed <= 1 ? op.b.Reshape(part, shape)
+                        : op.b.Map(part.dtype(), shape,
+                                   [&](const Index& i) { return part(i); });
   }
   return op.b.Concat(parts, axis);
 }
