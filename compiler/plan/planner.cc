@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "compiler/graph/dim.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/graph.h"
@@ -229,8 +230,10 @@ void Planner::CheckSize(const Value& value) {
   if (least_bytes > static_cast<double>(options_.max_bytes)) {
     first_error_.Update(absl::ResourceExhaustedError(absl::StrCat(
         scope_->origin ? scope_->origin->ToString() + ": " : "",
-        value.TypeString(), " takes ", least_bytes,
-        " bytes, and this target's limit is ", options_.max_bytes)));
+        value.TypeString(), " takes ",
+        absl::StrFormat("%.0f MiB, and this target's limit is %d MiB",
+                        least_bytes / (1 << 20),
+                        (options_.max_bytes + 1) >> 20))));
   }
   const auto check = [&](Dim size) {
     Scope* outermost = scope_;

@@ -112,7 +112,7 @@ class ModelsTest(TargetWorkspace):
         }}"""
         command = ["compile", self.model(graph), "-o", "out"]
         if IS_WASM:
-            self.assertRegex(self.fails(1, *command), r"\d{10} bytes|\d{4} MiB")
+            self.assertRegex(self.fails(1, *command), "takes 3072 MiB.* limit is 2048 MiB")
         else:
             self.succeeds(*command)
 
