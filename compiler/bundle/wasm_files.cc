@@ -12,6 +12,7 @@
 #include "compiler/bundle/wasm_description.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
+#include "compiler/driver/driver.h"
 #include "compiler/support/json.h"
 #include "compiler/support/status.h"
 
@@ -67,6 +68,7 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle) {
   const std::string& name = bundle.abi.name;
   WasmLinkOptions link;
   link.exports = EntryPoints(bundle.abi);
+  link.exports.push_back(name + kWarmUpSuffix);
   if (!bundle.abi.sites.empty() || !bundle.abi.user_operators.empty()) {
     // The loader adds its hooks and the caller's operators to the table.
     link.linker_flags = {"--export-table", "--growable-table"};

@@ -64,6 +64,7 @@ class EntryPointWriter {
     WriteOutputShapes();
     WriteRun(abi_.uses_heap ? WithHeap(body.routine) : body.routine);
     WriteReleaseOutputs();
+    if (program_.target().family == Target::Family::kWasm) WriteWarmUp();
   }
 
  private:
@@ -297,6 +298,23 @@ class EntryPointWriter {
       ForEachAllocatedOutput(b, b.AddParameter(kPointerType), [&](Reg field) {
         b.Call("kiln_heap_release_output", {field});
       });
+      b.Return();
+    });
+  }
+
+  // An engine starts with slow code, optimises in the background what has been
+  // called often, and never replaces a call that is under way. Empty calls let
+  // it do so while the weights arrive.
+  void WriteWarmUp() {
+    constexpr int64_t kCalls = 4096;
+    Export(kWarmUpSuffix, Role::kBaseline, [&](LoopBuilder& b) {
+      const Reg null = b.Int(kPointerType, 0);
+      for (const loops::Function& kernel : program_.module().functions) {
+        if (kernel.role != Role::kKernel) continue;
+        b.For(b.Index(0), b.Index(kCalls), 1, [&](Reg) {
+          b.Call(kernel.name, {null, b.Index(0), b.Index(0), null});
+        });
+      }
       b.Return();
     });
   }

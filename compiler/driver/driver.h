@@ -18,6 +18,10 @@ namespace kiln {
 // only once every variant has added its constants.
 inline constexpr char kWeightsHeaderSymbol[] = "kiln_driver_weights_header";
 
+// For WebAssembly, `void NAME_warm_up()` is exported too. It has no effect but
+// to make the engine optimise the kernels.
+inline constexpr char kWarmUpSuffix[] = "_warm_up";
+
 struct Driver {
   loops::Module module;  // the kernels and the entry points
   Abi abi;

@@ -115,6 +115,10 @@ Kernel GenerateKernel(const Node& node, const Target& target) {
   const kernels::TaskRange range{b.AddParameter(b.index_type()),
                                  b.AddParameter(b.index_type())};
   frame.set_scratch(b.AddParameter(loops::Type::Pointer()));
+  if (target.family == Target::Family::kWasm) {
+    // NAME_warm_up passes no tasks and no context.
+    b.If(b.Apply(Op::kEq, {range.begin, range.end}), [&] { b.Return(); });
+  }
 
   Kernel kernel;
   kernel.dims = FreeSymbols(node);

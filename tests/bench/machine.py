@@ -51,9 +51,9 @@ def measure(loops: Path, threads: int, clock: str) -> Peak:
     memory.fill(1)
 
     def multiply_add(_: int) -> int:
-        return int(library.MultiplyAdd(ctypes.c_int64(10**7)))
+        return int(library.MultiplyAdd(ctypes.c_int64(10**6)))
 
     def read(thread: int) -> int:
         return int(library.Read(runner.address(memory[thread]), ctypes.c_int64(STREAM_BYTES)))
 
-    return Peak(_best_rate(multiply_add, threads, clock, 10), _best_rate(read, threads, clock, 5))
+    return Peak(_best_rate(multiply_add, threads, clock, 100), _best_rate(read, threads, clock, 5))

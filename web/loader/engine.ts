@@ -49,6 +49,8 @@ export class Engine {
     this.workspaceSize = entry("_workspace_size");
     this.outputShapes = entry("_output_shapes");
     this.releaseOutputs = entry("_release_outputs");
+    // The engine optimises the kernels while the weights arrive.
+    entry("_warm_up")();
 
     const heap = (this.heap = new Heap(exports.memory as WebAssembly.Memory));
     this.weights = heap.allocate(weightsBytes);
