@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/product.h"
 #include "compiler/graph/traversal.h"
@@ -227,9 +228,25 @@ class Inliner {
   std::vector<bool> dead_;
 };
 
+// Makes a view of a view read the tensor under both, so that two transpositions
+// cancel before a reader takes just one of them.
+void ComposeViews(Region& region) {
+  absl::flat_hash_map<Value, Expr> views;
+  for (Node& node : region.nodes) {
+    Map* map = node.As<Map>();
+    if (map == nullptr || !IsView(map->body)) continue;
+    if (const auto inner = views.find(map->body.source());
+        inner != views.end()) {
+      map->body = SubstituteAxes(inner->second, map->body.operands());
+    }
+    views[node.output()] = map->body;
+  }
+}
+
 void InlineEverywhere(Graph& graph, bool aligned_only) {
   const Constness constness(graph);
   ForEachRegion(graph.body, [&](Region& region) {
+    ComposeViews(region);
     Inliner(region, constness, aligned_only).Run();
   });
 }
