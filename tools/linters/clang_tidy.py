@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import re
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,27 @@ from tools.linters.workspace import ROOT, cache_directory, installed, run
 
 CXX_FLAGS = ["-xc++", "-std=c++20", "-DNDEBUG", "-DONNX_ML=1", "-DONNX_NAMESPACE=onnx"]
 FREESTANDING_TARGETS = {"_wasm": "wasm32", "_arm": "aarch64-none-elf"}
+# Parsing these takes half of each file's time, so it is done once.
+COMMON_HEADERS = [
+    *("algorithm", "array", "cmath", "filesystem", "functional", "map", "memory", "numeric"),
+    *("optional", "set", "string", "variant", "vector"),
+    *("absl/container/flat_hash_map.h", "absl/container/flat_hash_set.h"),
+    *("absl/status/statusor.h", "absl/strings/str_format.h", "absl/strings/str_join.h"),
+]
+
+
+def sdk_flags() -> list[str]:
+    sdk = installed("sdk")
+    return [f"-isystem{sdk}/include", f"--sysroot={sdk}/x86_64-conda-linux-gnu/sysroot"]
+
+
+def precompile(folder: Path) -> list[str]:
+    """The flags that give a C++ file the common headers ready parsed."""
+    header, compiled = folder / "common.h", folder / "common.pch"
+    header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS))
+    flags = ["--no-default-config", *CXX_FLAGS, *sdk_flags(), "-fpch-instantiate-templates"]
+    built = run("clang++", *flags, "-xc++-header", header, "-o", compiled)
+    return ["-include-pch", str(compiled)] if built else []
 
 
 def compiler_flags(source: Path) -> list[str]:
@@ -39,7 +61,7 @@ def with_includes(source: Path) -> list[Path]:
     return found
 
 
-def check_file(source: Path, fix: bool) -> bool:
+def check_file(source: Path, fix: bool, precompiled: list[str]) -> bool:
     sdk = installed("sdk")
     flags = compiler_flags(source)
     digest = hashlib.sha256(repr([sdk.name, source, flags]).encode())
@@ -49,8 +71,9 @@ def check_file(source: Path, fix: bool) -> bool:
     if passed.exists():
         return True
     options = ["--quiet", "--config-file=.clang-tidy", *(["--fix"] if fix else [])]
-    sdk_flags = [f"-isystem{sdk}/include", f"--sysroot={sdk}/x86_64-conda-linux-gnu/sysroot"]
-    if not run("clang-tidy", *options, source, "--", *flags, *sdk_flags):
+    if source.suffix == ".cc":
+        flags += precompiled
+    if not run("clang-tidy", *options, source, "--", *flags, *sdk_flags()):
         return False
     passed.touch()
     return True
@@ -62,5 +85,7 @@ def check(files: list[Path], fix: bool) -> bool:
     included = {header for source in sources for header in with_includes(source)}
     sources += [file for file in files if file not in included]
     # Two runs must not fix the same header at once.
-    with ThreadPoolExecutor(1 if fix else len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda source: check_file(source, fix), sources)))
+    workers = 1 if fix else len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(workers) as pool:
+        precompiled = precompile(Path(folder))
+        return all(list(pool.map(lambda source: check_file(source, fix, precompiled), sources)))
