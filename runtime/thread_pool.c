@@ -30,9 +30,13 @@ int pthread_cond_broadcast(posix_object* condition);
 #define KILN_LOAD(x) __atomic_load_n(&(x), __ATOMIC_SEQ_CST)
 #define KILN_STORE(x, value) __atomic_store_n(&(x), value, __ATOMIC_SEQ_CST)
 #define KILN_ADD(x, value) __atomic_fetch_add(&(x), value, __ATOMIC_SEQ_CST)
+// On failure, `expected` gets what was there.
+#define KILN_REPLACE(x, expected, value)                                     \
+  __atomic_compare_exchange_n(&(x), &(expected), value, 0, __ATOMIC_SEQ_CST, \
+                              __ATOMIC_SEQ_CST)
 
 enum {
-  KILN_PIECES_PER_SHARE = 4,
+  KILN_PIECE_DIVISOR = 3,
   KILN_SPINS_PER_YIELD = 2048,
   KILN_YIELDS_BEFORE_SLEEP = 1024  // a millisecond or so
 };
@@ -52,7 +56,6 @@ struct kiln_thread_pool {
   size_t threads;
   kiln_task task;
   void* context;
-  size_t piece;
   size_t epoch;  // odd while workers may join a job
   size_t joined;
   size_t sleepers;
@@ -64,12 +67,14 @@ struct kiln_thread_pool {
 static void work(kiln_thread_pool* pool, size_t self) {
   for (size_t i = 0; i < pool->threads; ++i) {
     worker* share = &pool->workers[(self + i) % pool->threads];
-    while (KILN_LOAD(share->next) < share->end) {
-      const size_t begin = KILN_ADD(share->next, pool->piece);
-      if (begin >= share->end) break;
-      const size_t end = begin + pool->piece;
-      pool->task(pool->context, begin, end < share->end ? end : share->end,
-                 self);
+    size_t begin = KILN_LOAD(share->next);
+    while (begin < share->end) {
+      // Pieces shrink, so that the threads finish together.
+      const size_t end =
+          begin + 1 + ((share->end - begin - 1) / KILN_PIECE_DIVISOR);
+      if (!KILN_REPLACE(share->next, begin, end)) continue;
+      pool->task(pool->context, begin, end, self);
+      begin = end;
     }
   }
 }
@@ -124,8 +129,6 @@ static void parallel_for(void* user, kiln_task task, void* context,
   const size_t larger_shares = count % pool->threads;
   pool->task = task;
   pool->context = context;
-  pool->piece = (share / KILN_PIECES_PER_SHARE) +
-                (share == 0 || share % KILN_PIECES_PER_SHARE != 0);
   size_t begin = 0;
   for (size_t i = 0; i < pool->threads; ++i) {
     pool->workers[i].next = begin;
