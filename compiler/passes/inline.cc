@@ -176,6 +176,12 @@ class Inliner {
               IsLinear(element, value)) ||
              IsZeroPadding(element, value);
     }
+    // An operand that is gathered is not packed, so its rows must stay whole.
+    if (form.right.op() == Op::kLoad && form.right.source() == value &&
+        !LoadIndex(form.right) && !constness_.IsFixed(value) &&
+        !KeepsRows(element, value)) {
+      return false;
+    }
     return IsView(element) ||
            (constness_.IsFixed(value) &&
             Cost(form.right) + Cost(element) <= kLargestDecoder);

@@ -144,6 +144,11 @@ class LayoutChooser {
     }
     const Index axes = Axes(node.output().shape());
     for (const Expr& load : NodeLoads(node)) {
+      // Gathering whole rows of a transposed copy beats gathering elements.
+      if (reduce != nullptr && !axes.empty() && !LoadIndex(load) &&
+          IsAxis(axes.back()) && load.operands().back() == Expr(axes.back())) {
+        return std::nullopt;
+      }
       if (std::optional<Order> order = OrderOfLoad(load, axes)) return order;
     }
     return std::nullopt;
