@@ -101,6 +101,8 @@ class Inliner {
     const Value value = node.output();
     std::vector<size_t> readers = flow_.readers[value];
     std::erase_if(readers, [&](size_t reader) { return dead_[reader]; });
+    std::ranges::sort(readers);
+    readers.erase(std::ranges::unique(readers).begin(), readers.end());
     const bool shared = !IsView(element) && !IsWorthMoving(node, readers);
     bool needed = flow_.pinned.contains(value);
     for (size_t reader : readers) {
@@ -222,8 +224,7 @@ class Inliner {
     });
     for (const Expr& load : Loads(element)) {
       if (load.source().constant() != nullptr) continue;
-      std::vector<size_t>& readers = flow_.readers[load.source()];
-      if (std::ranges::count(readers, reader) == 0) readers.push_back(reader);
+      flow_.readers[load.source()].push_back(reader);
     }
   }
 

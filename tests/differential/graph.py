@@ -74,7 +74,7 @@ class Graph:
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.opset = opset or self.choice(11, 13, 14, 17, 18, 19, 21, 21, 23)
-        self.data_sets = data_sets or self.choice(1, 1, 2, 3)
+        self.data_sets = data_sets or self.choice(1, 2, 2, 3)
         self.nodes: list[onnx.NodeProto] = []
         self.values: dict[str, Value] = {}
         self.constants: dict[str, Array] = {}
@@ -148,6 +148,8 @@ class Graph:
         require(math.prod(sizes) <= _MOST_ELEMENTS)
         if np.dtype(dtype) == np.float32 and self.chance(0.08):
             return self.cast(self.constant(self.noise(sizes, np.float16, scale)), dtype)
+        if self.chance(0.05):  # Equal elements are no longer loaded, which changes what matches.
+            return self.constant(np.full(sizes, self.choice(0, 1, scale)), dtype)
         return self.constant(self.noise(sizes, dtype, scale))
 
     def find(self, suits: Callable[[Value], object]) -> Value | None:

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from tests.differential.graph import Graph, Size, Value, fixed, require, times
-from tests.differential.tensors import activate, partner, single, some_axis, wide
+from tests.differential.tensors import (
+    activate,
+    pad,
+    partner,
+    reshape,
+    single,
+    slice_,
+    some_axis,
+    transpose,
+    wide,
+)
 
 _CHANNELS = (1, 2, 3, 4, 5, 8, 12, 16, 16, 17, 20, 24, 32, 33, 40)
 
@@ -14,7 +24,7 @@ _CHANNELS = (1, 2, 3, 4, 5, 8, 12, 16, 16, 17, 20, 24, 32, 33, 40)
 def image_shape(g: Graph) -> list[Size]:
     rank = g.choice(1, 2, 2, 2, 2, 2, 3)
     sizes = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 15, 18, 23)[: 6 if rank == 3 else None]
-    symbolic = g.choice(0, 0, 0.8)
+    symbolic = g.choice(0, 0.8)
     batch = g.size(1, 1, 1, 1, 1, 2, 2, 3, *([0] if g.chance(0.2) else []), symbolic=0.5)
     return [batch, g.choice(*_CHANNELS), *(g.size(*sizes, symbolic=symbolic) for _ in range(rank))]
 
@@ -26,7 +36,7 @@ def image(g: Graph) -> Value:
     if known := g.find(suits):
         return known
     shape = image_shape(g)
-    if g.chance(0.8):
+    if g.chance(0.5):
         return g.input(shape)
     last = len(shape) - 1
     return g.op(
@@ -64,6 +74,9 @@ def conv_form(g: Graph, x: Value) -> tuple[list[int], dict[str, Any]]:
 def finish(g: Graph, y: Value) -> Value:
     while y.dtype.kind == "f" and g.chance(0.45):
         y = activate(g, y)
+    if g.chance(0.2):  # Movement that may join the epilogue, or the next product's operand.
+        with g.attempt():
+            y = g.choice(transpose, reshape, slice_, pad)(g)
     return y
 
 

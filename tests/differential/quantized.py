@@ -56,16 +56,19 @@ def _source(g: Graph, is_image: bool) -> Levels:
 def _weights(g: Graph, shape: list[int], axis: int, depth: int) -> tuple[Value, float]:
     """Dequantised weights, and a grid that they lie on."""
     dtype = g.choice(np.int8, np.int8, np.uint8)
-    reach = g.choice(2, 2, 127)
+    reach = g.choice(2, 2, 64, 127)
     levels = g.numbers.integers(-reach, reach + 1, shape) + (128 if dtype == np.uint8 else 0)
     grid = depth_scale(depth) / reach
     stored = g.constant(levels, dtype)
     if g.opset < 13 or g.chance(0.4):
-        zero = _zero_point(g, dtype) if reach > 2 else g.constant(128 * (dtype == np.uint8), dtype)
+        middle = g.constant(128 * (dtype == np.uint8), dtype)
+        zero = _zero_point(g, dtype) if reach > 2 and g.chance(0.5) else middle
         return Levels(stored, grid, zero).dequantize(g), grid
     axis = g.choice(axis, axis, axis, g.random.randrange(len(shape)))
     scales = g.constant(grid * g.numbers.integers(1, 3, shape[axis]), np.float32)
-    zeros = g.constant(g.numbers.integers(0, 2, shape[axis]) + 128 * (dtype == np.uint8), dtype)
+    zeros = g.constant(
+        g.numbers.integers(0, g.choice(1, 2), shape[axis]) + 128 * (dtype == np.uint8), dtype
+    )
     return g.op("DequantizeLinear", stored, scales, zeros, axis=axis), grid
 
 
@@ -152,4 +155,4 @@ def narrow_weights(g: Graph) -> Value:
     return finish(g, g.op("MatMul", x, g.op("Transpose", weights) if transposed else weights))
 
 
-PATTERNS = [qdq_chain, qdq_chain, integer_product, narrow_weights]
+PATTERNS = [qdq_chain, qdq_chain, integer_product, narrow_weights, narrow_weights]

@@ -155,6 +155,7 @@ _OWN: dict[str, Callable[..., Array]] = {
     "ConvInteger": _conv_integer,
     "ConvTranspose": _conv_transpose,
     "Gather": lambda attributes, x, indices: x.take(indices, attributes.get("axis", 0)),
+    "GatherElements": lambda attributes, x, at: np.take_along_axis(x, at, attributes["axis"]),
     "MaxPool": _max_pool,
     "Pad": _pad,
     "Resize": _resize,
