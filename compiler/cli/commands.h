@@ -11,6 +11,7 @@ namespace kiln {
 absl::StatusOr<int> CompileCommand(const Options& options);
 absl::StatusOr<int> RunCommand(const Options& options);
 absl::StatusOr<int> TestCommand(const Options& options);
+absl::StatusOr<int> VerifyCommand(const Options& options);
 absl::StatusOr<int> BenchCommand(const Options& options);
 absl::StatusOr<int> InspectCommand(const Options& options);
 

@@ -33,6 +33,8 @@ constexpr Command kCommands[] = {
      RunCommand},
     {"test", "CASE_DIR...", "Check cases in ONNX's backend-test layout",
      TestFlags, TestCommand},
+    {"verify", "MODEL", "Check a compiled model, and find where it diverges",
+     VerifyFlags, VerifyCommand},
     {"bench", "MODEL", "Time a model, or each of its kernels", BenchFlags,
      BenchCommand},
     {"inspect", "MODEL", "Show what a model holds and what it needs",

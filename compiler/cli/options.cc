@@ -321,6 +321,19 @@ std::vector<Flag> TestFlags(Options& options) {
   });
 }
 
+std::vector<Flag> VerifyFlags(Options& options) {
+  return Join({
+      InputFlags(options),
+      {
+          {"--rtol", "X", "relative tolerance (1e-3)", Real(options.rtol)},
+          {"--atol", "X", "absolute tolerance (1e-4 of a tensor's largest)",
+           Real(options.atol)},
+      },
+      ExecutorFlags(options.executor),
+      CommonFlags(options),
+  });
+}
+
 std::vector<Flag> BenchFlags(Options& options) {
   return Join({
       {

@@ -54,6 +54,7 @@ struct Options {
 std::vector<Flag> CompileFlags(Options& options);
 std::vector<Flag> RunFlags(Options& options);
 std::vector<Flag> TestFlags(Options& options);
+std::vector<Flag> VerifyFlags(Options& options);
 std::vector<Flag> BenchFlags(Options& options);
 std::vector<Flag> InspectFlags(Options& options);
 
