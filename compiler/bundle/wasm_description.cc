@@ -1,5 +1,6 @@
 #include "compiler/bundle/wasm_description.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -9,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/support/json.h"
@@ -125,7 +127,20 @@ std::string SymbolJson(Dim symbol) {
   return JsonObject(members);
 }
 
-std::string LayoutJson(const Abi& abi) {
+// A run of a few milliseconds does not repay the starting of workers.
+int DefaultThreads(const Statistics& statistics) {
+  constexpr int64_t kLeastOperations = 100'000'000;
+  return statistics.operations >= kLeastOperations ? 4 : 1;
+}
+
+std::string LayoutJson(const Bundle& bundle) {
+  const Abi& abi = bundle.abi;
+  const int stack_bytes = WasmLinkOptions().stack_bytes;
+  // A module's data is all constant, so its object holds every byte of it.
+  size_t data_bytes = 0;
+  for (const Variant& variant : bundle.variants) {
+    data_bytes = std::max(data_bytes, variant.object.size());
+  }
   const auto at = [&](OptionsField field) {
     return absl::StrCat(OptionsOffset(field, abi.pointer_bytes));
   };
@@ -134,7 +149,11 @@ std::string LayoutJson(const Abi& abi) {
        {"inputsBytes", absl::StrCat(abi.inputs_bytes)},
        {"outputsBytes", absl::StrCat(abi.outputs_bytes)},
        {"optionsBytes", absl::StrCat(OptionsBytes(abi.pointer_bytes))},
+       {"stackBytes", absl::StrCat(stack_bytes)},
+       {"staticBytes", absl::StrCat(stack_bytes + data_bytes)},
        {"errorAt", at(OptionsField::kError)},
+       {"parallelForAt", at(OptionsField::kParallelFor)},
+       {"threadsAt", at(OptionsField::kThreads)},
        {"beforeKernelAt", at(OptionsField::kBeforeKernel)},
        {"afterKernelAt", at(OptionsField::kAfterKernel)},
        {"seedAt", at(OptionsField::kSeed)}});
@@ -194,14 +213,16 @@ std::string DescriptionJson(const Bundle& bundle) {
   std::string header = bundle.weights.Header();
   header.erase(header.find_last_not_of('\0') + 1);
   const auto byte_json = [](uint8_t byte) { return absl::StrCat(byte + 0); };
-  return JsonObject({{"name", JsonString(abi.name)},
-                     {"weightsBytes", absl::StrCat(bundle.weights.size())},
-                     {"weightsHeader", JsonArray(header, byte_json)},
-                     {"symbols", JsonArray(abi.symbols, SymbolJson)},
-                     {"inputs", PortsJson(abi, /*are_outputs=*/false)},
-                     {"outputs", PortsJson(abi, /*are_outputs=*/true)},
-                     {"operators", OperatorsJson(abi)},
-                     {"layout", LayoutJson(abi)}});
+  return JsonObject(
+      {{"name", JsonString(abi.name)},
+       {"weightsBytes", absl::StrCat(bundle.weights.size())},
+       {"weightsHeader", JsonArray(header, byte_json)},
+       {"threads", absl::StrCat(DefaultThreads(bundle.statistics))},
+       {"symbols", JsonArray(abi.symbols, SymbolJson)},
+       {"inputs", PortsJson(abi, /*are_outputs=*/false)},
+       {"outputs", PortsJson(abi, /*are_outputs=*/true)},
+       {"operators", OperatorsJson(abi)},
+       {"layout", LayoutJson(bundle)}});
 }
 
 std::string ModelDeclarations(const Abi& abi) {

@@ -14,9 +14,9 @@ namespace kiln {
 // are objects with a C header instead.
 bool UsesLoader(const Target& target);
 
-// NAME.mjs, its types, NAME.wasm, NAME.relaxed.wasm if there is a second
-// variant, and NAME.weights.bin. `bundle` must outlive the result.
-absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle);
+// The files that docs/web.md lists. `bundle` must outlive the result.
+absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
+                                                  bool for_threads = true);
 
 }  // namespace kiln
 

@@ -145,11 +145,8 @@ absl::StatusOr<double> FastestWasmCall(std::string_view wasm,
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
     const Bundle& bundle, const ExecutorOptions& options) {
-  if (options.threads > 1) {
-    return absl::FailedPreconditionError(
-        "WebAssembly runs on one thread; leave out --threads");
-  }
-  KILN_ASSIGN_OR_RETURN(const std::vector<OutputFile> files, WasmFiles(bundle));
+  KILN_ASSIGN_OR_RETURN(const std::vector<OutputFile> files,
+                        WasmFiles(bundle, options.threads > 1));
   const DeferredInterrupts interrupts;
   std::error_code error;
   std::string folder =
@@ -165,7 +162,8 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
                   .Bytes("load")
                   .Bytes(absl::StrCat(folder, "/", bundle.abi.name, ".mjs"))
                   .Bytes(DescriptionJson(bundle))
-                  .Bytes(absl::StrCat(options.seed))));
+                  .Bytes(absl::StrCat(options.seed))
+                  .Integer(options.threads)));
   return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs);
 }
 

@@ -1,72 +1,173 @@
 // The digit classifier in a real browser, under a strict Content-Security-Policy.
 
 import assert from "node:assert/strict";
-import { copyFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { test } from "node:test";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { afterEach, test } from "node:test";
+import { promisify } from "node:util";
 
-import { launch } from "puppeteer-core";
+import { build as vite } from "vite";
+import webpack from "webpack";
 
-import type { LoadOptions } from "../../web/loader/api.ts";
-import { compileFile } from "./bundles.ts";
-import { serve } from "./server.ts";
+import { launchBrowser } from "./browser.ts";
+import { compile, compileFile } from "./bundles.ts";
+import { serve, type Server } from "./server.ts";
 
-const PAGE = '<!doctype html><script type="module" src="page.js"></script>';
-const SCRIPT = `
-import { load } from "./model.mjs";
-
-let answer;
-try {
-  const model = await load(JSON.parse(new URLSearchParams(location.search).get("options")));
-  const file = await (await fetch("seven.npy")).arrayBuffer();
-  const image = { type: "float32", data: new Float32Array(file.slice(-4 * 28 * 28)), dims: [1, 1, 28, 28] };
-  const [{ data }] = Object.values(await model.run({ image }));
-  answer = data.indexOf(Math.max(...data));
-} catch (error) {
-  answer = error;
-}
-document.body.append(Object.assign(document.createElement("output"), { textContent: answer }));
-`;
-
-const folder = compileFile("digits", "examples/digits/model.onnx");
-copyFileSync("examples/digits/seven.npy", join(folder, "seven.npy"));
-writeFileSync(join(folder, "index.html"), PAGE);
-writeFileSync(join(folder, "page.js"), SCRIPT);
-
-const server = await serve(folder, {
+const PAGES = "tests/web/pages";
+const POLICY = {
   "content-security-policy": "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'",
-});
-const executablePath = process.env.FIREFOX;
-const browser = await launch({ browser: "firefox", executablePath, timeout: 120_000 });
-const page = await browser.newPage();
+};
+const ISOLATION = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
 
-/** What the page shows, and which of the model's binary files it asked for. */
-async function visit(options: LoadOptions): Promise<[unknown, string[]]> {
+const launching = launchBrowser();
+const folder = compileFile("digits", "examples/digits/model.onnx");
+
+function copyIn(path: string): void {
+  writeFileSync(join(folder, basename(path)), readFileSync(path));
+}
+
+function addPage(name: string, script: string): void {
+  const html = `<!doctype html><script type="module" src="./${script}"></script>`;
+  writeFileSync(join(folder, `${name}.html`), html);
+}
+
+copyIn("examples/digits/seven.npy");
+for (const script of readdirSync(PAGES)) {
+  copyIn(join(PAGES, script));
+  addPage(basename(script, ".js"), script);
+}
+
+const ordinary = await serve(folder, POLICY);
+const isolated = await serve(folder, { ...POLICY, ...ISOLATION });
+const browser = await launching;
+const page = await browser.newPage();
+page.setDefaultTimeout(60_000);
+
+afterEach(() => {
+  ordinary.answers.clear();
+  isolated.answers.clear();
+});
+
+/** What the page shows. */
+async function visit(server: Server, name: string, options: object = {}): Promise<string> {
   server.requests.length = 0;
-  await page.goto(`${server.origin}/index.html?options=${JSON.stringify(options)}`);
+  await page.goto(`${server.origin}/${name}.html?options=${JSON.stringify(options)}`);
   const output = await page.waitForSelector("output");
-  const shown = await output?.evaluate((element) => element.textContent);
-  return [shown, server.requests.filter((path) => /\.(wasm|bin)$/.test(path)).sort()];
+  return String(await output?.evaluate((element) => element.textContent));
+}
+
+/** Which of the model's files, but for the loader, the last visit asked for. */
+function fetched({ requests }: Server): string[] {
+  const endings = requests.flatMap((path) => /^\/model\.(?!mjs)(.*)/.exec(path)?.[1] ?? []);
+  return [...new Set(endings)].sort();
 }
 
 await test("picks relaxed SIMD, unless results must be the same everywhere", async () => {
-  assert.deepEqual(await visit({}), ["7", ["/model.relaxed.wasm", "/model.weights.bin"]]);
-  assert.deepEqual(await visit({ deterministic: true }), [
-    "7",
-    ["/model.wasm", "/model.weights.bin"],
-  ]);
+  assert.equal(await visit(ordinary, "plain"), "7 on 1");
+  assert.deepEqual(fetched(ordinary), ["relaxed.wasm", "weights.bin"]);
+  assert.equal(await visit(ordinary, "plain", { deterministic: true }), "7 on 1");
+  assert.deepEqual(fetched(ordinary), ["wasm", "weights.bin"]);
+});
+
+await test("copes with a wrong MIME type, and names an error page", async () => {
+  ordinary.answers.set(".wasm", (response, contents) =>
+    response.setHeader("content-type", "text/plain").end(contents),
+  );
+  assert.equal(await visit(ordinary, "plain"), "7 on 1");
+  ordinary.answers.set(".bin", (response) => response.end("<!doctype html>"));
+  assert.match(await visit(ordinary, "plain", { worker: true }), /KilnError: .*bin is an HTML page/);
 });
 
 await test("caches whole weights across visits, and never damaged ones", async () => {
-  server.answers.set(".bin", (response, contents) => response.end(contents.subarray(0, 99)));
-  assert.match(String((await visit({ cache: true }))[0]), /KilnError: .* is truncated/);
-  server.answers.clear();
-  assert.deepEqual(await visit({ cache: true }), [
-    "7",
-    ["/model.relaxed.wasm", "/model.weights.bin"],
-  ]);
-  assert.deepEqual(await visit({ cache: true }), ["7", ["/model.relaxed.wasm"]]);
+  ordinary.answers.set(".bin", (response, contents) => response.end(contents.subarray(0, 99)));
+  assert.match(await visit(ordinary, "plain", { cache: true }), /KilnError: .* is truncated/);
+  ordinary.answers.clear();
+  assert.equal(await visit(ordinary, "plain", { cache: true }), "7 on 1");
+  assert.deepEqual(fetched(ordinary), ["relaxed.wasm", "weights.bin"]);
+  assert.equal(await visit(ordinary, "plain", { cache: true }), "7 on 1");
+  assert.deepEqual(fetched(ordinary), ["relaxed.wasm"]);
+});
+
+await test("uses threads only where the page is isolated", async () => {
+  assert.equal(await visit(ordinary, "plain", { threads: 2 }), "7 on 1");
+  assert.deepEqual(fetched(ordinary), ["relaxed.wasm", "weights.bin"]);
+  assert.equal(await visit(isolated, "plain", { threads: 2, cache: true }), "7 on 2");
+  assert.deepEqual(fetched(isolated), ["threads.relaxed.wasm", "weights.bin", "workers.mjs"]);
+});
+
+await test("uses threads unasked, if the model is large", async () => {
+  assert.equal(await visit(isolated, "plain"), "7 on 1");
+  compile("digits/heavy", "g (float[512,512] x) => (float[512,512] y) { y = MatMul(x, x) }");
+  const threads = await visit(isolated, "heavy");
+  assert.equal(Number(threads), Math.min(4, await page.evaluate(() => navigator.hardwareConcurrency)));
+});
+
+await test("runs in Kiln's worker or the page's own, with threads too", async () => {
+  const options = { worker: true, weights: "model.weights.bin" };
+  assert.equal(await visit(ordinary, "plain", options), "7 on 1");
+  assert.equal(await visit(isolated, "plain", { worker: true, threads: 2 }), "7 on 2");
+  assert.equal(await visit(isolated, "own_worker", { threads: 2 }), "7 on 2");
+});
+
+await test("where workers are forbidden, threads fall back and a worker is refused", async () => {
+  isolated.answers.set(".html", (response, contents) =>
+    response.setHeader("content-security-policy", "worker-src 'none'").end(contents),
+  );
+  assert.equal(await visit(isolated, "plain", { threads: 2 }), "7 on 1");
+  assert.match(await visit(isolated, "plain", { worker: true }), /KilnError: cannot run .* worker/);
+});
+
+await test("the folder may be on another origin", async (t) => {
+  const site = await serve(folder, ISOLATION);
+  const store = await serve(folder, { "access-control-allow-origin": "*" });
+  t.after(() => [site, store].forEach((server) => server.close()));
+  const options = { from: `${store.origin}/model.mjs`, worker: true, threads: 2 };
+  assert.equal(await visit(site, "elsewhere", options), "7 on 2");
+});
+
+await test("a binding runs in an audio worklet", async () => {
+  assert.equal(await visit(ordinary, "worklet"), "7");
+});
+
+await test("code for onnxruntime-web runs", async () => {
+  assert.equal(await visit(ordinary, "session"), "7");
+});
+
+await test("a Vite production build needs no configuration", async () => {
+  const input = ["plain.html", "session.html"].map((name) => join(folder, name));
+  await vite({ root: folder, base: "./", logLevel: "error", build: { rollupOptions: { input } } });
+  assert.equal(await visit(ordinary, "dist/plain"), "7 on 1");
+  assert.equal(await visit(isolated, "dist/plain", { worker: true, threads: 2 }), "7 on 2");
+  assert.deepEqual(fetched(isolated), []);
+  assert.equal(await visit(ordinary, "dist/session"), "7");
+});
+
+await test("nor does webpack", async () => {
+  const compiler = webpack({
+    mode: "production",
+    context: folder,
+    entry: { plain: "./plain.js", session: "./session.js" },
+    output: { path: join(folder, "packed") },
+  });
+  const stats = await promisify(compiler.run.bind(compiler))();
+  assert.ok(!stats?.hasErrors() && !stats?.hasWarnings(), stats?.toString());
+  addPage("packed/plain", "plain.js");
+  addPage("packed/session", "session.js");
+  assert.equal(await visit(ordinary, "packed/plain"), "7 on 1");
+  assert.equal(await visit(isolated, "packed/plain", { worker: true, threads: 2 }), "7 on 2");
+  assert.deepEqual(fetched(isolated), []);
+  assert.equal(await visit(ordinary, "packed/session"), "7");
+});
+
+await test("the C example, linked by emcc, runs", async () => {
+  copyIn(`${process.env.EMSCRIPTEN_EXAMPLE}/classify.mjs`);
+  copyIn(`${process.env.EMSCRIPTEN_EXAMPLE}/classify.wasm`);
+  assert.equal(await visit(ordinary, "emscripten"), "7");
 });
 
 await browser.close();
-server.close();
+ordinary.close();
+isolated.close();

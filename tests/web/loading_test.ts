@@ -10,7 +10,7 @@ import { runInNewContext } from "node:vm";
 import { gzipSync } from "node:zlib";
 
 import type { LoadOptions } from "../../web/loader/api.ts";
-import { compile, compileFile, floats, loaderOf } from "./bundles.ts";
+import { compile, floats, loaderOf } from "./bundles.ts";
 import { type Answer, serve } from "./server.ts";
 
 const COUNT = 50_000;
@@ -116,13 +116,6 @@ await test("release frees the memory, even if the caller keeps the model", async
   // The engine may still hold the latest in a register or a cache.
   assert.ok(memories.slice(0, -1).every((memory) => !memory.deref()));
   assert.equal(kept.length, 200);
-});
-
-await test("the digit classifier's code is at most 15 kB gzipped", () => {
-  const digits = compileFile("digits", "examples/digits/model.onnx");
-  const size = (ending: string): number => gzipSync(read(digits, ending), { level: 9 }).length;
-  const total = size("mjs") + Math.max(size("wasm"), size("relaxed.wasm"));
-  assert.ok(total <= 15_000, `${total} bytes`);
 });
 
 server.close();

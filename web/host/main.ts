@@ -71,7 +71,7 @@ const handlers: Record<string, Handler> = {
     };
     const description = JSON.parse(request.text()) as Description;
     const seed = BigInt(request.text());
-    const model = await load({ onKernel });
+    const model = await load({ onKernel, threads: request.number() });
     reply.numbers([models.push({ model, description, seed }) - 1]);
   },
 

@@ -31,6 +31,13 @@ export interface LoadOptions {
   cache?: boolean;
   /** Avoids relaxed SIMD, so that every device gives the same results. */
   deterministic?: boolean;
+  /** Runs the model in a worker, so that it never blocks the caller. */
+  worker?: boolean;
+  /**
+   * Counting the calling thread. A page that is not cross-origin isolated always gets one; one that
+   * is gets up to four by default, unless the model is small. Node's default is one.
+   */
+  threads?: number;
   /** The code, if it is not beside the loader. */
   wasm?: FileSource | WebAssembly.Module;
   /** The weights, if they are not beside the loader. */
@@ -74,8 +81,11 @@ export interface Model<Inputs, Outputs> {
   readonly outputMetadata: readonly PortMetadata[];
   /** The size of the model's memory, which only grows. */
   readonly memoryBytes: number;
+  /** How many threads run the model. */
+  readonly threads: number;
   /** Calls may overlap; they run in turn. The outputs are copies that you own. */
   run(inputs: Inputs, options?: RunOptions): Promise<Outputs>;
+  /** Not with `worker: true`, and neither is `bind`. */
   runSync(inputs: Inputs, options?: RunOptions): Outputs;
   /** Takes a size for each symbolic dimension. Only for tensors of numbers. */
   bind(sizes?: Readonly<Record<string, number>>): Binding<Inputs, Outputs>;

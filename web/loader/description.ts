@@ -1,5 +1,7 @@
 // What the compiler tells the loader about a model. Offsets are those of compiler/driver/abi.h.
 
+import type { LoadOptions, Model } from "./api.ts";
+
 /** How the elements of a type are held. */
 export interface Elements {
   type: string;
@@ -50,6 +52,8 @@ export interface Description {
   weightsBytes: number;
   /** The first bytes of the weights file, which identify the build. */
   weightsHeader: number[];
+  /** The most to use unasked. */
+  threads: number;
   symbols: SymbolRange[];
   inputs: Port[];
   outputs: Port<OutputSlot>[];
@@ -59,15 +63,37 @@ export interface Description {
     inputsBytes: number;
     outputsBytes: number;
     optionsBytes: number;
+    stackBytes: number;
+    /** At least the stack and the data of the module. */
+    staticBytes: number;
     errorAt: number;
+    parallelForAt: number;
+    threadsAt: number;
     beforeKernelAt: number;
     afterKernelAt: number;
     seedAt: number;
   };
 }
 
-export interface Files {
+interface Code {
   wasm: () => URL;
   relaxedWasm?: () => URL;
+}
+
+export interface Files extends Code {
+  /** The same code, linked for threads. */
+  shared: Code;
   weights: () => URL;
+  workers: () => URL;
+}
+
+/** The options of `load`, with the defaults filled in. */
+export type Settings = LoadOptions & Required<Pick<LoadOptions, "wasm" | "weights" | "threads">>;
+
+/** NAME.workers.mjs */
+export interface Workers {
+  load: (
+    description: Description,
+    options: Settings,
+  ) => Promise<Model<Record<string, unknown>, Record<string, unknown>>>;
 }

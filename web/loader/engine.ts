@@ -11,6 +11,7 @@ const ERROR_BYTES = 8;
 /** An instance of a model's module, and the calls of its C API. */
 export class Engine {
   readonly description: Description;
+  readonly module: WebAssembly.Module;
   readonly exports: WebAssembly.Exports;
   readonly heap: Heap;
   readonly weights: number;
@@ -19,34 +20,49 @@ export class Engine {
   readonly releaseOutputs: EntryPoint;
   /** By one of the caller's operators, in the current run. */
   readonly thrown: unknown[] = [];
+  /** Those that a workspace has room for, and those that are at work. */
+  threadSlots = 1;
+  threads = 1;
   readonly #init: EntryPoint;
   readonly #run: EntryPoint;
   readonly #model: number;
   readonly #options: number;
   readonly #error: number;
 
-  static async create(description: Description, module: WebAssembly.Module): Promise<Engine> {
+  static async create(
+    description: Description,
+    module: WebAssembly.Module,
+    memory?: WebAssembly.Memory,
+  ): Promise<Engine> {
     const env = {
+      memory: memory as WebAssembly.Memory,
       malloc: (bytes: number): number => engine.heap.tryAllocate(bytes >>> 0),
       free: (start: number): void => {
         engine.heap.free(start >>> 0);
       },
     };
-    const { exports } = await WebAssembly.instantiate(module, { env });
-    const engine: Engine = new Engine(description, exports);
+    const { exports } = await WebAssembly.instantiate(module, { env }).catch((error: Error) =>
+      fail(error instanceof RangeError ? "memory" : "mismatch", error.message, error),
+    );
+    const engine: Engine = new Engine(description, module, exports);
     return engine;
   }
 
-  private constructor(description: Description, exports: WebAssembly.Exports) {
+  private constructor(
+    description: Description,
+    module: WebAssembly.Module,
+    exports: WebAssembly.Exports,
+  ) {
     const { name, layout, weightsBytes } = description;
     const entry = (suffix: string): EntryPoint =>
       (exports[name + suffix] as EntryPoint | undefined) ??
       fail("mismatch", `the .wasm file is not that of ${name}`);
     this.description = description;
+    this.module = module;
     this.exports = exports;
     this.#init = entry("_init");
     this.#run = entry("_run");
-    this.workspaceSize = entry("_workspace_size");
+    this.workspaceSize = entry("_workspace_size_for_threads");
     this.outputShapes = entry("_output_shapes");
     this.releaseOutputs = entry("_release_outputs");
     // The engine optimises the kernels while the weights arrive.

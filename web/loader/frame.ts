@@ -38,7 +38,7 @@ export class Frame {
       heap.view.setBigInt64(inputs + 8 * k, BigInt(this.#sizeOf(name)), true);
     });
 
-    const workspaceBytes = engine.workspaceSize(inputs) >>> 0;
+    const workspaceBytes = engine.workspaceSize(inputs, engine.threadSlots) >>> 0;
     if (!workspaceBytes || engine.outputShapes(inputs, outputs)) {
       engine.run(inputs, outputs, 0); // throws the reason
       fail("run", "the sizes do not fit the model");

@@ -1,6 +1,6 @@
 import { fail } from "./errors.ts";
 
-const PAGE_BYTES = 65536;
+export const PAGE_BYTES = 65536;
 const ALIGNMENT = 16;
 
 /**

@@ -1,48 +1,43 @@
 // The body of every NAME.mjs. The compiler puts the description and the files ahead of it.
 
 import type { LoadOptions, Model } from "./api.ts";
-import type { Description, Files } from "./description.ts";
-import { Engine } from "./engine.ts";
+import type { Description, Files, Workers } from "./description.ts";
+import { fail } from "./errors.ts";
 import { LocalModel } from "./model.ts";
-import { installOperators } from "./operators.ts";
 import type { Values } from "./ports.ts";
-import { watchKernels } from "./profiling.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
-import { compile } from "./sources.ts";
-import { ignore, openWeights } from "./weights.ts";
+import { inNode, reading } from "./sources.ts";
+import { startEngine } from "./start.ts";
 
 declare const KILN_DESCRIPTION: Description;
 declare const KILN_FILES: Files;
 /** See ../bundle.ts. */
-declare const KILN_EXTRAS: boolean;
+declare const KILN_IMPORT: (address: string) => Promise<Workers>;
 
-function bestCode({ deterministic }: LoadOptions): URL {
-  const { wasm, relaxedWasm } = KILN_FILES;
+function threadCount({ threads, wasm }: LoadOptions): number {
+  const isolated = globalThis.crossOriginIsolated;
+  threads ??=
+    isolated && !wasm ? Math.min(KILN_DESCRIPTION.threads, navigator.hardwareConcurrency) : 1;
+  if (!Number.isInteger(threads) || threads < 1 || threads > 1024) {
+    fail("input", `threads must be from 1 to 1024, but is ${threads}`);
+  }
+  return isolated || inNode ? threads : 1;
+}
+
+function bestCode({ deterministic }: LoadOptions, threads: number): URL {
+  const { wasm, relaxedWasm } = threads > 1 ? KILN_FILES.shared : KILN_FILES;
   return relaxedWasm && !deterministic && hasRelaxedSimd() ? relaxedWasm() : wasm();
 }
 
-export async function load(options: LoadOptions = {}): Promise<Model<Values, Values>> {
-  const { signal } = options;
-  const description = KILN_DESCRIPTION;
-  signal?.throwIfAborted();
-  // Both requests go out at once.
-  const compiling = compile(options.wasm ?? bestCode(options), signal);
-  const opening = openWeights(options.weights ?? KILN_FILES.weights(), description, options);
-  opening.catch(ignore);
-  try {
-    const engine = await Engine.create(description, await compiling);
-    await (await opening).readInto(engine.heap.bytes(engine.weights, description.weightsBytes));
-    signal?.throwIfAborted();
-    engine.init();
-    if (KILN_EXTRAS) {
-      watchKernels(engine, options);
-      installOperators(engine, options);
-    }
-    return new LocalModel(engine);
-  } catch (error) {
-    signal?.throwIfAborted();
-    throw error;
-  } finally {
-    opening.then((download) => download.close()).catch(ignore);
+export async function load(given: LoadOptions = {}): Promise<Model<Values, Values>> {
+  given.signal?.throwIfAborted();
+  const threads = threadCount(given);
+  const wasm = given.wasm ?? bestCode(given, threads);
+  const options = { ...given, threads, wasm, weights: given.weights ?? KILN_FILES.weights() };
+  if (threads > 1 || given.worker) {
+    const address = KILN_FILES.workers().href;
+    const workers = await reading(address, KILN_IMPORT(address));
+    return workers.load(KILN_DESCRIPTION, options);
   }
+  return new LocalModel(await startEngine(KILN_DESCRIPTION, options));
 }

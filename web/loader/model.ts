@@ -14,24 +14,35 @@ function metadata({ name, kind, optional, slots }: Port): PortMetadata {
   return { name, isTensor, type, ...(isTensor && { shape: [...shape] }) };
 }
 
-/** Runs on the calling thread, so overlapping calls take turns by themselves. */
-export class LocalModel implements Model<Values, Values> {
+export class Signature {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly PortMetadata[];
   readonly outputMetadata: readonly PortMetadata[];
+
+  constructor({ inputs, outputs }: Description) {
+    this.inputNames = inputs.map(({ name }) => name);
+    this.outputNames = outputs.map(({ name }) => name);
+    this.inputMetadata = inputs.map(metadata);
+    this.outputMetadata = outputs.map(metadata);
+  }
+}
+
+/** Runs on the calling thread, so overlapping calls take turns by themselves. */
+export class LocalModel extends Signature implements Model<Values, Values> {
   readonly #description: Description;
   /** Dropping it lets the memory go, even if the caller keeps the model. */
   #engine: Engine | undefined;
   readonly #bindings = new Set<LocalBinding>();
 
   constructor(engine: Engine) {
-    const { inputs, outputs } = (this.#description = engine.description);
+    super(engine.description);
+    this.#description = engine.description;
     this.#engine = engine;
-    this.inputNames = inputs.map(({ name }) => name);
-    this.outputNames = outputs.map(({ name }) => name);
-    this.inputMetadata = inputs.map(metadata);
-    this.outputMetadata = outputs.map(metadata);
+  }
+
+  get threads(): number {
+    return this.#engine?.threads ?? 0;
   }
 
   get memoryBytes(): number {

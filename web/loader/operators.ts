@@ -6,7 +6,7 @@ import { elementCount, zeros } from "./elements.ts";
 import type { Engine } from "./engine.ts";
 import { fail, quote } from "./errors.ts";
 import { lookUp } from "./sizes.ts";
-import { addToTable, I32 } from "./snippets.ts";
+import { addToTable, I32, tableOf } from "./snippets.ts";
 
 const SLOT_BYTES = 8;
 const OPERATOR_BYTES = 12;
@@ -27,10 +27,6 @@ interface CallRecord {
   name: string;
   /** Of an attribute. */
   dataAt: number;
-}
-
-function tableOf(engine: Engine): WebAssembly.Table {
-  return engine.exports.__indirect_function_table as WebAssembly.Table;
 }
 
 function readRecords(

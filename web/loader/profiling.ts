@@ -1,10 +1,10 @@
 import type { LoadOptions } from "./api.ts";
 import type { Engine } from "./engine.ts";
-import { addToTable, F64, I32 } from "./snippets.ts";
+import { addToTable, F64, I32, tableOf } from "./snippets.ts";
 
 /** Only an instrumented module has kernels to report, and it exports its table. */
 export function watchKernels(engine: Engine, { onKernel }: LoadOptions): void {
-  const table = engine.exports.__indirect_function_table as WebAssembly.Table | undefined;
+  const table = tableOf(engine) as WebAssembly.Table | undefined;
   if (!table || !onKernel) return;
   let start = 0;
   const before = (): void => {

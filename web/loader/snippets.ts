@@ -23,6 +23,10 @@ export function hasRelaxedSimd(): boolean {
   return WebAssembly.validate(moduleOf({ 1: [FUNCTION_TYPE, 0, 0], 3: [0], 10: counted(body) }));
 }
 
+export function tableOf({ exports }: { exports: WebAssembly.Exports }): WebAssembly.Table {
+  return exports.__indirect_function_table as WebAssembly.Table;
+}
+
 /** Gives a C function pointer. A table takes only functions that a module has exported. */
 export function addToTable(
   table: WebAssembly.Table,

@@ -18,6 +18,8 @@ const fs = (globalThis as { process?: Partial<NodeJS.Process> }).process?.getBui
   "fs/promises",
 );
 
+export const inNode = Boolean(fs);
+
 export function isAddress(source: FileSource): source is Address {
   return typeof source === "string" || "href" in source;
 }

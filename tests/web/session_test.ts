@@ -1,0 +1,95 @@
+// onnxruntime-web's API, from a bundle's folder and from the npm tarball.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { Tensor as OrtTensor } from "onnxruntime-web";
+import ts from "typescript";
+
+import type * as Adapter from "../../web/ort/main.ts";
+import { compile, root } from "./bundles.ts";
+
+const PROGRAM = `
+import * as ort from "kiln-web";
+
+ort.env.wasm.wasmPaths = "ignored/";
+ort.env.wasm.numThreads = 2;
+const session: ort.InferenceSession = await ort.InferenceSession.create("pair/model.mjs", {
+  executionProviders: ["wasm"],
+});
+const x = new ort.Tensor("float32", [1, -2], [2]);
+const first: number = x.data[0];
+const { negated } = await session.run({ x });
+const model = await ort.load("pair/model.mjs");
+console.log(first, negated.data.join(), model.outputNames.join());
+`;
+
+const folder = compile(
+  "pair",
+  "g (float[N] x) => (float[N] negated, int64[1] shape) { negated = Neg(x) shape = Shape(x) }",
+);
+const { InferenceSession, Tensor } = (await import(
+  pathToFileURL(join(folder, "model.ort.mjs")).href
+)) as typeof Adapter;
+
+await test("a Tensor is made as onnxruntime-web's is", () => {
+  const forms = [
+    ["float32", [1, 2], [2, 1]],
+    ["int64", [1, 2n]],
+    ["bool", [true], []],
+    ["uint4", Uint8Array.of(0x21, 3), [3]],
+    [Int16Array.of(4, 5), [1, 2]],
+    [["a", "b"]],
+    [[true, false]],
+  ];
+  for (const form of forms) {
+    const [ours, theirs] = [Tensor, OrtTensor].map((type) => {
+      const tensor = Reflect.construct(type, form) as Adapter.Tensor;
+      return [tensor.type, tensor.data, tensor.dims, tensor.size, tensor.location];
+    });
+    assert.deepEqual(ours, theirs);
+  }
+  assert.throws(() => new Tensor("float32", [1], [2]), /does not fit/);
+});
+
+await test("a session gives the outputs that are asked for", async () => {
+  const session = await InferenceSession.create(join(folder, "model.mjs"));
+  const feeds = { x: new OrtTensor("float32", [1, -2]) };
+  const negated = new Tensor("float32", [-1, 2]);
+  const shape = new Tensor("int64", [2]);
+  assert.deepEqual(await session.run(feeds, { logSeverityLevel: 3 }), { negated, shape });
+  assert.deepEqual(await session.run(feeds, ["shape"]), { shape });
+  const target = new Tensor("float32", [0, 0]);
+  assert.deepEqual(await session.run(feeds, { negated: target }), { negated });
+  assert.deepEqual(target, negated);
+  await assert.rejects(session.run(feeds, { shape: target }), /"shape" needs a tensor of type int64/);
+  await assert.rejects(session.run(feeds, ["sum"]), /no output "sum"/);
+  await session.release();
+  await assert.rejects(session.run(feeds), { code: "released" });
+});
+
+await test("says that a model must be compiled", async () => {
+  await assert.rejects(InferenceSession.create("model.onnx"), /kiln compile/);
+  await assert.rejects(InferenceSession.create(join(folder, "absent.mjs")), { code: "download" });
+});
+
+await test("the tarball installs, type-checks and runs outside the checkout", () => {
+  const node = (...command: string[]): string =>
+    String(execFileSync(process.execPath, command, { cwd: root }));
+  writeFileSync(join(root, "package.json"), "{}");
+  const npm = resolve(process.execPath, "../../lib/node_modules/npm/bin/npm-cli.js");
+  const tarball = resolve(process.env.TARBALL ?? "");
+  node(npm, "install", "--offline", "--no-audit", "--no-update-notifier", "--cache=cache", tarball);
+
+  const file = join(root, "program.mts");
+  writeFileSync(file, PROGRAM);
+  const options = { strict: true, module: ts.ModuleKind.NodeNext, types: [], skipDefaultLibCheck: true };
+  const program = ts.createProgram([file], options);
+  assert.deepEqual(ts.getPreEmitDiagnostics(program).map(({ messageText }) => messageText), []);
+  program.emit();
+  assert.equal(node("program.mjs"), "1 -1,2 negated,shape\n");
+});
