@@ -72,6 +72,11 @@ absl::StatusOr<std::vector<OutputFile>> NativeFiles(
         FileOf(absl::StrCat("lib", name, ".a"), std::move(archive)));
   }
   if (options.shared_library) {
+    if (!variant.object.starts_with("\177ELF")) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("--shared-library is only for ELF targets; for ",
+                       variant.target.triple, ", use --static-library"));
+    }
     const std::string file = absl::StrCat("lib", name, ".so");
     KILN_ASSIGN_OR_RETURN(std::string shared, LinkSharedLibrary(members, file));
     files.push_back(FileOf(file, std::move(shared)));

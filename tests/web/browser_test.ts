@@ -120,6 +120,11 @@ await test("where workers are forbidden, threads fall back and a worker is refus
   assert.match(await visit(isolated, "plain", { worker: true }), /KilnError: cannot run .* worker/);
 });
 
+await test("loads and releases over and over", async () => {
+  assert.equal(await visit(ordinary, "repeat", { times: 100 }), "7 on 1");
+  assert.equal(await visit(isolated, "repeat", { times: 5, threads: 2 }), "7 on 2");
+});
+
 await test("the folder may be on another origin", async (t) => {
   const site = await serve(folder, ISOLATION);
   const store = await serve(folder, { "access-control-allow-origin": "*" });

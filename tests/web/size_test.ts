@@ -1,12 +1,12 @@
-// The code that a page downloads. The large models have the real shapes, and arbitrary weights.
+// What a page downloads and holds. The large models have the real shapes, and arbitrary weights.
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 
-import { compile, compileFile, root } from "./bundles.ts";
+import { compile, compileFile, loaderOf, root } from "./bundles.ts";
 
 const NOISE_COUNT = 2_400_000;
 const noise = Float32Array.from({ length: NOISE_COUNT }, (_, i) => Math.sin(i) / 16);
@@ -87,21 +87,34 @@ function minilm(): string {
   return net.text(inputs, "float[N,T,384]", x);
 }
 
-/** The scripts and the largest .wasm, gzipped. */
-function assertAtMost(limit: number, folder: string, scripts: string[]): void {
-  const size = (file: string): number => gzipSync(readFileSync(join(folder, file))).length;
-  const modules = readdirSync(folder).filter((file) => file.endsWith(".wasm"));
-  const total = scripts.reduce((sum, file) => sum + size(file), Math.max(...modules.map(size)));
-  assert.ok(modules.length && total <= limit, `${total} bytes`);
+/** The scripts and the larger variant of the code, gzipped. */
+function assertAtMost(limit: number, folder: string, code: string, scripts: string[]): void {
+  const size = (ending: string): number =>
+    gzipSync(readFileSync(join(folder, `model.${ending}`))).length;
+  const larger = Math.max(size(code), size(code.replace("wasm", "relaxed.wasm")));
+  const total = scripts.reduce((sum, script) => sum + size(script), larger);
+  assert.ok(total <= limit, `${total} bytes`);
 }
 
 await test("the digit classifier's code is at most 15 kB", () => {
-  assertAtMost(15_000, compileFile("digits", "examples/digits/model.onnx"), ["model.mjs"]);
+  assertAtMost(15_000, compileFile("digits", "examples/digits/model.onnx"), "wasm", ["mjs"]);
 });
 
-for (const graph of [resnet50, minilm]) {
+for (const [graph, sizes] of [
+  [resnet50, { N: 1 }],
+  [minilm, { N: 1, T: 128 }],
+] as const) {
+  const folder = compile(graph.name, graph());
+
   await test(`${graph.name}'s code is at most 75 kB, with threads and the adapter`, () => {
-    const scripts = ["model.mjs", "model.workers.mjs", "model.ort.mjs"];
-    assertAtMost(75_000, compile(graph.name, graph()), scripts);
+    assertAtMost(75_000, folder, "threads.wasm", ["mjs", "workers.mjs", "ort.mjs"]);
+  });
+
+  await test(`${graph.name}'s memory, activations included, is within 10% of its weights`, async () => {
+    const model = await (await loaderOf(folder))();
+    model.bind(sizes);
+    const ratio = model.memoryBytes / statSync(join(folder, "model.weights.bin")).size;
+    assert.ok(ratio <= 1.1, String(ratio));
+    await model.release();
   });
 }

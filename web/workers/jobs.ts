@@ -9,6 +9,7 @@ const CONTEXT = 3;
 const COUNT = 4;
 const PAGES = 5;
 const FAILED = 6;
+const DISMISSED = 7;
 // What changes during a job has cache lines of its own.
 const JOINED = 32;
 const NEXT = 64;
@@ -21,6 +22,13 @@ const SMALLEST_PIECES_PER_THREAD = 16;
 type Task = (context: number, begin: number, end: number, worker: number) => void;
 
 export const newBoard = (): Int32Array => new Int32Array(new SharedArrayBuffer(4 * WORDS));
+
+/** Browsers are slow to stop a worker that is still in a script, and it holds the memory. */
+export function dismiss(board: Int32Array): void {
+  Atomics.store(board, DISMISSED, 1);
+  Atomics.add(board, EPOCH, 2);
+  Atomics.notify(board, EPOCH);
+}
 
 /** One thread's end of the board. */
 export class Jobs {
@@ -54,10 +62,10 @@ export class Jobs {
     if (Atomics.load(board, FAILED)) throw new WebAssembly.RuntimeError("a thread failed");
   }
 
-  /** Until the thread is stopped. */
-  help(worker: number, memory: WebAssembly.Memory): never {
+  /** Until `dismiss`. */
+  help(worker: number, memory: WebAssembly.Memory): void {
     const board = this.#board;
-    for (let epoch = 0, pages = 0; ; ) {
+    for (let epoch = 0, pages = 0; !Atomics.load(board, DISMISSED); ) {
       epoch = this.#nextEpoch(epoch);
       if (!(epoch & 1)) continue;
       Atomics.add(board, JOINED, 1);

@@ -8,7 +8,7 @@ import { LocalModel } from "../loader/model.ts";
 import { addToTable, I32, tableOf } from "../loader/snippets.ts";
 import { startEngine } from "../loader/start.ts";
 import { type Child, spawn } from "./channel.ts";
-import { Jobs, newBoard } from "./jobs.ts";
+import { dismiss, Jobs, newBoard } from "./jobs.ts";
 
 const MAX_PAGES = 65536;
 
@@ -51,13 +51,17 @@ function sharedMemory(bytes: number): WebAssembly.Memory {
 }
 
 /** One that cannot start only costs time: the others take its items. */
-function startHelper(): Helper[] {
+function startHelper(board: Int32Array): Helper[] {
   let settle: (outcome: unknown) => void = () => undefined;
   const settled = new Promise((resolve) => (settle = resolve));
   try {
     const child = spawn<HelpRequest, unknown>(settle);
     child.listen(settle);
-    return [{ ...child, settled }];
+    const stop = (): Promise<unknown> => {
+      dismiss(board);
+      return child.stop();
+    };
+    return [{ ...child, stop, settled }];
   } catch {
     return [];
   }
@@ -66,11 +70,15 @@ function startHelper(): Helper[] {
 const stopAll = (helpers: Helper[]): Promise<unknown> =>
   Promise.all(helpers.splice(0).map((helper) => helper.stop()));
 
-function attach(engine: Engine, memory: WebAssembly.Memory, helpers: Helper[]): void {
+function attach(
+  engine: Engine,
+  memory: WebAssembly.Memory,
+  board: Int32Array,
+  helpers: Helper[],
+): void {
   const { heap, module, description } = engine;
   const { stackBytes, parallelForAt, threadsAt } = description.layout;
   const threads = (engine.threads = engine.threadSlots = helpers.length + 1);
-  const board = newBoard();
   const jobs = new Jobs(board, tableOf(engine), threads);
   const parallelFor = (_user: number, task: number, context: number, count: number): void => {
     jobs.run(task, context, count, heap.view.byteLength / PAGE_BYTES);
@@ -101,21 +109,32 @@ class ThreadedModel extends LocalModel {
   }
 }
 
+async function unlessAborted(work: Promise<unknown>, signal?: AbortSignal): Promise<void> {
+  signal?.throwIfAborted();
+  let wake = (): void => undefined;
+  const aborted = new Promise<void>((resolve) => (wake = resolve));
+  signal?.addEventListener("abort", wake);
+  await Promise.race([work, aborted]);
+  signal?.removeEventListener("abort", wake);
+  signal?.throwIfAborted();
+}
+
 export async function loadHere(description: Description, options: Settings): Promise<LocalModel> {
   if (options.threads === 1) return new LocalModel(await startEngine(description, options));
   const memory = sharedMemory(description.layout.staticBytes);
+  const board = newBoard();
   // They start up while the files download.
-  const helpers = Array.from({ length: options.threads - 1 }, startHelper).flat();
+  const helpers = Array.from({ length: options.threads - 1 }, () => startHelper(board)).flat();
   try {
     const engine = await startEngine(description, options, memory);
     // The caller's own `wasm` may not be one that is linked for threads.
-    if (engine.exports.__stack_pointer) attach(engine, memory, helpers);
+    if (engine.exports.__stack_pointer) attach(engine, memory, board, helpers);
     else await stopAll(helpers);
+    await unlessAborted(Promise.all(helpers.map(({ settled }) => settled)), options.signal);
     for (const helper of helpers) {
       if ((await helper.settled) instanceof Error) engine.threads--;
       helper.setBusy(false);
     }
-    options.signal?.throwIfAborted();
     return new ThreadedModel(engine, helpers);
   } catch (error) {
     await stopAll(helpers);
