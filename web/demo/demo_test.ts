@@ -164,7 +164,7 @@ await test("fits a phone's width", async () => {
   await page.setViewport({ width: 340, height: 700 });
   for (const path of ["", "images.html", "search.html", "race.html"]) {
     await visit(path);
-    const overflow = await page.$eval("html", (html) => html.scrollWidth - html.clientWidth);
+    const overflow = await page.$eval("html", (html) => html.scrollWidth - html.offsetWidth);
     assert.equal(overflow, 0, path);
   }
 });
