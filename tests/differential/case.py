@@ -55,6 +55,19 @@ class Case:
         opsets = [helper.make_opsetid("", self.graph.opset)]
         return helper.make_model_gen_version(graph, opset_imports=opsets)
 
+    def bounds(self) -> list[str]:
+        """Options of kiln that allow each symbol no more than its range in the data sets."""
+        return sorted(
+            {
+                f"--dim={dim.dim_param}={min(size)}..{max(size)}"
+                for x in self.model().graph.input
+                for dim, size in zip(
+                    x.type.tensor_type.shape.dim, self.graph.values[x.name].shape, strict=True
+                )
+                if not isinstance(size, int)
+            }
+        )
+
     def write(self, folder: Path) -> None:
         model = self.model()
         onnx.checker.check_model(model, full_check=True)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from tests.differential.case import Case
@@ -20,27 +21,39 @@ from tests.differential.shrink import shrink
 _BATCH = 25
 
 
-def run_kiln(command: list[str], cases: dict[str, Case], scratch: Path) -> dict[str, str]:
-    """What went wrong with each case that fails."""
-    for name, case in cases.items():
-        if not (scratch / name).exists():
-            case.write(scratch / name)
-    result = subprocess.run(
-        [*command, *cases], cwd=scratch, capture_output=True, text=True, check=False
-    )
-    lines = result.stdout.splitlines()
-    failures = {}
-    for name in cases:
-        if f"ok   {name}" not in lines:
-            own = [line for line in lines if line.startswith(f"FAIL {name}: ")]
-            failures[name] = own[0].split(": ", 1)[1] if own else f"no verdict: {result.stderr}"
-    return failures
+@dataclass
+class Runner:
+    command: list[str]
+    bounds_symbols: bool
+
+    def failures(self, cases: dict[str, Case], scratch: Path) -> dict[str, str]:
+        """What went wrong with each case that fails."""
+        for name, case in cases.items():
+            if not (scratch / name).exists():
+                case.write(scratch / name)
+        if not self.bounds_symbols:
+            return self._run(list(cases), [], scratch)
+        failures = {}
+        for name, case in cases.items():
+            failures |= self._run([name], case.bounds(), scratch)
+        return failures
+
+    def _run(self, names: list[str], options: list[str], scratch: Path) -> dict[str, str]:
+        command = [*self.command, *options, *names]
+        result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+        lines = result.stdout.splitlines()
+        failures = {}
+        for name in names:
+            if f"ok   {name}" not in lines:
+                own = [line for line in lines if line.startswith(f"FAIL {name}: ")]
+                failures[name] = own[0].split(": ", 1)[1] if own else f"no verdict: {result.stderr}"
+        return failures
 
 
-def explain(command: list[str], case: Case, folder: Path | None) -> str:
+def explain(runner: Runner, case: Case, folder: Path | None) -> str:
     def failure(part: Case) -> str:
         with tempfile.TemporaryDirectory() as scratch:
-            return run_kiln(command, {"part": part}, Path(scratch)).get("part", "")
+            return runner.failures({"part": part}, Path(scratch)).get("part", "")
 
     small = shrink(case, lambda part: bool(failure(part)))
     if folder:
@@ -69,6 +82,7 @@ def parse_arguments() -> argparse.Namespace:
         help="options of kiln for one run of every graph; by default, native and then wasm",
     )
     parser.add_argument("--regressions", action="store_true", help="also those of regressions.py")
+    parser.add_argument("--bound-symbols", action="store_true", help="to their sizes, with --dim")
     parser.add_argument("--keep", type=Path, help="write the shrunk cases into this folder")
     parser.add_argument("--no-shrink", action="store_true", help="only list the failures")
     return parser.parse_args()
@@ -95,13 +109,13 @@ def main() -> None:
                 print(f"NOTE graph {seed}: onnxruntime {opinion}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             for options in arguments.on or ["--target=native", "--target=wasm"]:
-                command = test + shlex.split(options)
-                for seed, failure in run_kiln(command, cases, Path(scratch)).items():
+                runner = Runner(test + shlex.split(options), arguments.bound_symbols)
+                for seed, failure in runner.failures(cases, Path(scratch)).items():
                     failed += 1
                     print(f"FAIL graph {seed} on {options}: {failure}", flush=True)
                     if not arguments.no_shrink:
                         folder = arguments.keep and arguments.keep / seed
-                        print(explain(command, cases[seed], folder), flush=True)
+                        print(explain(runner, cases[seed], folder), flush=True)
     print(
         f"{opinions.total()} graphs, {failed} failures. onnxruntime agrees with the reference on "
         f"{opinions[AGREES]} and abstains on {opinions[ABSTAINS]}."

@@ -1,5 +1,6 @@
 """Grows a random graph from patterns, some of them inside control flow."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -75,7 +76,8 @@ def generate(seed: int) -> Case:
     )
     others: list[Pattern] = [*tensors.PATTERNS, *_PLAIN, *quantized.PATTERNS, *[branch, loop] * 2]
     wanted = g.choice(4, 8, 12, 20, 30, MOST_NODES - 5)
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # Such results are rejected.
         while count_nodes(g.nodes) < wanted:
             with g.attempt():
                 g.choice(*(theme if not g.nodes or g.chance(0.5) else others))(g)

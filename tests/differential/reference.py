@@ -159,6 +159,7 @@ _OWN: dict[str, Callable[..., Array]] = {
     "MaxPool": _max_pool,
     "Pad": _pad,
     "Resize": _resize,
+    "Squeeze": lambda attributes, x, axes=(): x.squeeze(tuple(attributes.get("axes", axes))),
 }
 
 
