@@ -33,7 +33,7 @@ class Runner:
                 case.write(scratch / name)
         if not self.bounds_symbols:
             return self._run(list(cases), [], scratch)
-        failures = {}
+        failures: dict[str, str] = {}
         for name, case in cases.items():
             failures |= self._run([name], case.bounds(), scratch)
         return failures
