@@ -78,6 +78,8 @@ def _arguments() -> argparse.Namespace:
         if not (browser := shutil.which(args.chromium)):
             parser.error(f"cannot find {args.chromium}; install it, or give --chromium its path")
         args.chromium = Path(browser)
+    # `kiln inspect` plans for this machine only.
+    args.memory = args.target == "native" and not args.cpu
     if args.compile_time is None:
         args.compile_time = not args.models
     return args
@@ -134,7 +136,7 @@ def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path
             try:
                 starts = engines.prepare(engine, compiler, job, counted.symbols, Path(scratch))
                 entrants += [(engine, start) for start in starts]
-                if engine == KILN and args.target == "native" and not args.cpu:
+                if engine == KILN and args.memory:
                     result.memory = engines.memory(args.kiln, job)
             except commands.CommandError as error:
                 result.faults[engine] = str(error)
@@ -172,7 +174,7 @@ def main() -> int:
             sys.exit(f"error: cannot build the timing loops: {error}")
         peak = machine.measure(loops, args.threads, args.clock)
         titles = {peer: engines.title(peer, args.target) for peer in args.peers}
-        settings = args.threads, args.clock, peak, titles, args.first_result
+        settings = args.threads, args.clock, peak, titles, args.first_result, args.memory
         report = Report(machine.cpu_name(), _code(args), *settings)
         table = Table(report)
         for workload in chosen:

@@ -22,7 +22,10 @@ RESULTS = [
     result("<loss>", 0.005),
     result("wrong", 0.09, faults={KILN: "its error is large"}),
 ]
-REPORT = Report("CPU", "native code", 1, "wall", Peak(1e11, 1e10), {ORT: "peer"}, False, RESULTS)
+PEAK = Peak(1e11, 1e10)
+REPORT = Report("CPU", "native code", 1, "wall", PEAK, {ORT: "peer"}, False, True, RESULTS)
+    "CPU", "native code", 1, "wall", Peak(1e11, 1e10), {ORT: "peer"}, False, True, RESULTS
+)
 
 
 class PublishTest(unittest.TestCase):

@@ -63,8 +63,8 @@ class Table:
         titles = {KILN: "Kiln"} | report.peers
         starts = [f"First result, {titles[engine]}" for engine in self._starters]
         peers = report.peers.values()
-        memory = "Activations; scratch"
-        commands.print_header(["Model", "Kiln", "Share of peak", *peers, *starts, memory])
+        memory = ["Activations; scratch"] if report.memory else []
+        commands.print_header(["Model", "Kiln", "Share of peak", *peers, *starts, *memory])
 
     def add(self, result: Result) -> None:
         commands.print_row(
@@ -74,7 +74,7 @@ class Table:
                 "" if KILN in result.faults else _share(result, self._report.peak),
                 *(_cell(result, peer, result.times) for peer in self._peers),
                 *(_cell(result, engine, result.first_results) for engine in self._starters),
-                _memory(result),
+                *([_memory(result)] if self._report.memory else []),
             ]
         )
 
@@ -88,9 +88,11 @@ class Table:
                     else _mean([r.lead(engine, r.first_results) for r in group])
                     for engine in self._starters
                 ]
-                commands.print_row([f"**{title}**", "", "", *runs, *starts, ""])
+                memory = [""] if self._report.memory else []
+                commands.print_row([f"**{title}**", "", "", *runs, *starts, *memory])
         print("\nA ratio is that time over Kiln's: the median of the rounds, and their quartiles.")
-        print("That of activations is to the imported graph's peak of live bytes.")
+        if self._report.memory:
+            print("That of activations is to the imported graph's peak of live bytes.")
         for result in self._report.results:
             for engine, fault in result.faults.items():
                 print(f"- {result.name}, {engine}: {fault.splitlines()[0]}")

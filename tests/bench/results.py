@@ -50,7 +50,9 @@ class Report:
     peak: Peak
     # The title of each peer.
     peers: dict[str, str]
+    # Whether these were asked for.
     first_result: bool
+    memory: bool
     results: list[Result] = field(default_factory=list)
     # Processor time, by model.
     compile_seconds: dict[str, float] = field(default_factory=dict)
