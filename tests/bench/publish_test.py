@@ -24,8 +24,6 @@ RESULTS = [
 ]
 PEAK = Peak(1e11, 1e10)
 REPORT = Report("CPU", "native code", 1, "wall", PEAK, {ORT: "peer"}, False, True, RESULTS)
-    "CPU", "native code", 1, "wall", Peak(1e11, 1e10), {ORT: "peer"}, False, True, RESULTS
-)
 
 
 class PublishTest(unittest.TestCase):
