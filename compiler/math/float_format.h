@@ -47,8 +47,10 @@ class FloatFormat {
   // The even and odd powers apart, which halves the wait for the result.
   Expr ShallowPolynomial(const Expr& x,
                          absl::Span<const double> coefficients) const {
-    return MulAdd(Horner(x * x, coefficients.subspan(1), 2), x,
-                  Horner(x * x, coefficients, 2));
+    const Expr rest = MulAdd(Horner(x * x, coefficients.subspan(2), 2), x,
+                             Horner(x * x, coefficients.subspan(1), 2));
+    // The largest term comes last, so that it is rounded once.
+    return MulAdd(rest, x, (*this)(coefficients[0]));
   }
 
  private:

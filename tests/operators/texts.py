@@ -29,8 +29,8 @@ def shortest(x: Any) -> str:
     return np.format_float_positional(x, trim="-")
 
 
-def casts() -> Iterator[Case]:
-    r = Random("casts")
+def text_casts() -> Iterator[Case]:
+    r = Random("text_casts")
     for real, bits in ((np.float32, np.uint32), (np.float64, np.uint64)):
         info = np.finfo(real)
         edges = [0, -0.0, 1, 0.1, 1e-4, 1e-5, 1e16, 1e23, 123456.789, info.max, info.tiny]
@@ -136,4 +136,4 @@ def ngrams() -> Iterator[Case]:
     yield Case("TfIdfVectorizer", [strings([[]])], attributes, [np.zeros((1, 7), np.float32)])
 
 
-FAMILIES = (casts, splitting, normalizing, matching, ngrams)
+FAMILIES = (text_casts, splitting, normalizing, matching, ngrams)

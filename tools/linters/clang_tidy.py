@@ -61,6 +61,15 @@ def with_includes(source: Path) -> list[Path]:
     return found
 
 
+def includes_bundle(source: Path) -> bool:
+    """Whether a C program needs a header that only a built compiler can write."""
+    names = re.findall(r'#\s*include "([^"]+)"', read(source).decode())
+    return source.suffix == ".c" and any(
+        not (ROOT / source.parent / name).is_file() and not (ROOT / name).is_file()
+        for name in names
+    )
+
+
 def check_file(source: Path, fix: bool, precompiled: list[str]) -> bool:
     sdk = installed("sdk")
     flags = compiler_flags(source)
@@ -84,6 +93,9 @@ def check(files: list[Path], fix: bool) -> bool:
     # A header is checked as a part of the sources that include it.
     included = {header for source in sources for header in with_includes(source)}
     sources += [file for file in files if file not in included]
+    for source in [source for source in sources if includes_bundle(source)]:
+        print(f"clang-tidy: left to the compiler's warnings, as it includes a bundle: {source}")
+        sources.remove(source)
     # Two runs must not fix the same header at once.
     workers = 1 if fix else len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(workers) as pool:
