@@ -72,7 +72,10 @@ Method ChooseMethod(const Node& node, const Target& target) {
   const double lanes = target.Lanes(sizeof(float));
   // All per pair of a channel and a filter.
   const auto with_fetching = [&](double arithmetic, double weights) {
-    const double memory = weights * sizeof(float) / kWeightBytesPerCycle;
+    const double bytes = weights * sizeof(float);
+    if (bytes * channels * filters <= static_cast<double>(target.l2_bytes) / 4)
+      return arithmetic;
+    const double memory = bytes / kWeightBytesPerCycle;
     return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 3;
   };
   const auto products = [&](double rows, double weights) {
