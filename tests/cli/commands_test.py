@@ -25,7 +25,8 @@ class CompileTest(CaseWorkspace):
     def test_writes_the_bundle_and_lists_it(self):
         model = self.model(ADD, "müde modelle/My Net.ONNX")
         summary = self.succeeds("compile", model, "-o", "a b/out")
-        endings = ["mjs", "d.ts", "d.mts", "wasm"] if IS_WASM else ["o", "h"]
+        web = ["mjs", "d.ts", "d.mts", "wasm", "threads.wasm", "workers.mjs", "ort.mjs"]
+        endings = web if IS_WASM else ["o", "h"]
         names = {f"My_Net.{ending}" for ending in [*endings, "weights.bin"]}
         self.assertEqual(set(self.contents("a b/out")), names)
         for name in names:
