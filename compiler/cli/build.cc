@@ -13,6 +13,7 @@
 #include "compiler/cli/observer.h"
 #include "compiler/cli/tuning_file.h"
 #include "compiler/importer/importer.h"
+#include "compiler/quantize/quantize.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
@@ -37,6 +38,31 @@ absl::StatusOr<std::vector<Target>> TargetsOf(const Options& options) {
   return targets;
 }
 
+absl::Status CheckQuantization(const Options& options) {
+  const auto& [folder, method, keep_float] = options.quantization;
+  if (!options.int8) {
+    if (folder.empty() && method == quantize::Method::kMinMax &&
+        keep_float.empty()) {
+      return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(
+        "--calibration, --ranges and --keep-float are for --quantize int8");
+  }
+  if (folder.empty()) {
+    return absl::FailedPreconditionError(
+        "--quantize needs typical inputs: --calibration DIR");
+  }
+  if (UsesInterpreter(options)) {
+    return absl::FailedPreconditionError(
+        "--quantize needs a target that is compiled");
+  }
+  if (!options.import.user_operators.empty()) {
+    return absl::FailedPreconditionError(
+        "--quantize cannot run a model that has an --operator");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Target> TargetOf(const Options& options) {
@@ -56,7 +82,9 @@ absl::Status About(const std::string& file, const absl::Status& status) {
 }
 
 absl::StatusOr<Bundle> BuildBundle(const std::string& model,
-                                   const Options& options) {
+                                   const Options& options,
+                                   std::string* report) {
+  KILN_RETURN_IF_ERROR(CheckQuantization(options));
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   CompileOptions compile = options.compile;
   if (!options.tuning_file.empty()) {
@@ -76,6 +104,12 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
   observer.OnStage("importing");
   KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, options.import));
   observer.OnGraph("import", graph);
+  if (options.int8) {
+    observer.OnStage("calibrating");
+    KILN_RETURN_IF_ERROR(
+        About(model, quantize::Quantize(graph, options.quantization, report)));
+    observer.OnGraph("quantize", graph);
+  }
   absl::StatusOr<Bundle> bundle = Compile(std::move(graph), target, compile);
   KILN_RETURN_IF_ERROR(About(model, bundle.status()));
   KILN_RETURN_IF_ERROR(observer.Finish(bundle->statistics));
@@ -87,6 +121,7 @@ absl::Status CheckRunnable(const Options& options) {
     return absl::FailedPreconditionError(
         "only your own program can supply an --operator; use kiln compile");
   }
+  KILN_RETURN_IF_ERROR(CheckQuantization(options));
   if (UsesInterpreter(options)) {
     return options.compile.passes.weights == WeightFormat::kAsImported
                ? absl::OkStatus()

@@ -24,8 +24,10 @@ absl::StatusOr<Target> TargetOf(const Options& options);
 // Starts the message with the file that it is about.
 absl::Status About(const std::string& file, const absl::Status& status);
 
+// `report`, if given, gets what --quantize costs in accuracy.
 absl::StatusOr<Bundle> BuildBundle(const std::string& model,
-                                   const Options& options);
+                                   const Options& options,
+                                   std::string* report = nullptr);
 
 // Fails unless this machine can run code for the options' target.
 absl::Status CheckRunnable(const Options& options);

@@ -42,7 +42,10 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   KILN_RETURN_IF_ERROR(CheckUsage(options));
   const std::string& model = options.paths.front();
   KILN_ASSIGN_OR_RETURN(const Options tuned, TuneIfAsked(options));
-  KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, tuned));
+  std::string report;
+  KILN_ASSIGN_OR_RETURN(
+      const Bundle bundle,
+      BuildBundle(model, tuned, options.quiet ? nullptr : &report));
   const auto files = UsesLoader(bundle.variants.front().target)
                          ? WasmFiles(bundle)
                          : NativeFiles(bundle, options.native);
@@ -69,6 +72,7 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
       BytesText(statistics.activation_bytes),
       BytesText(statistics.scratch_bytes),
       bundle.abi.uses_heap ? ", and a heap for what depends on data" : "");
+  absl::PrintF("%s", report);
   return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "compiler/cli/flags.h"
 #include "compiler/importer/importer.h"
 #include "compiler/pipeline/compile.h"
+#include "compiler/quantize/quantize.h"
 #include "compiler/runner/executor.h"
 #include "compiler/target/resolve.h"
 
@@ -30,6 +31,8 @@ struct Options {
   TargetOptions target;
   WasmVariant wasm_variant = WasmVariant::kDefault;
   CompileOptions compile;
+  bool int8 = false;
+  quantize::Options quantization;
   bool tune = false;
   std::string tuning_file;
   std::string dump_folder;

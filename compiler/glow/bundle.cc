@@ -14,6 +14,7 @@
 #include "compiler/glow/entry.h"
 #include "compiler/glow/header.h"
 #include "compiler/glow/layout.h"
+#include "compiler/glow/quantization.h"
 #include "compiler/importer/importer.h"
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
@@ -143,10 +144,20 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
   KILN_ASSIGN_OR_RETURN(
       Graph graph, ImportModel(flags.model, ImportOptionsFor(flags, facts)));
+  if (!flags.profile.empty()) KILN_RETURN_IF_ERROR(ApplyProfile(graph, flags));
   const absl::Status status =
       CompileAndWrite(std::move(graph), facts, target, flags);
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(flags.model, ": ", status.message())};
+}
+
+absl::Status EmitProfile(const Flags& flags) {
+  KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
+  ImportOptions options = ImportOptionsFor(flags, facts);
+  options.export_rnn_states = false;  // no dataset feeds them
+  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));
+  KILN_RETURN_IF_ERROR(CheckInputs(graph, flags));
+  return WriteProfile(std::move(graph), flags);
 }
 
 }  // namespace kiln::glow

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <iterator>
 #include <map>
 #include <string>
 #include <string_view>
@@ -46,6 +47,16 @@ constexpr FlagSpec kHonoured[] = {
     {"float-abi", Kind::kValue},
     {"bundle-code-model", Kind::kValue},
     {"llvm-save-asm", Kind::kBoolean},
+    {"load-profile", Kind::kValue},
+    {"keep-original-precision-for-nodes", Kind::kRepeated},
+    {"quantization-calibration", Kind::kValue},
+};
+
+constexpr FlagSpec kProfilerOnly[] = {
+    {"dump-profile", Kind::kValue},
+    {"input-dataset", Kind::kRepeated},
+    {"num-histogram-bins", Kind::kValue},
+    {"do-not-lower-nodes-for-profiling", Kind::kRepeated},
 };
 
 constexpr std::string_view kIgnoredBooleans[] = {"g",
@@ -64,27 +75,24 @@ constexpr std::string_view kIgnoredBooleans[] = {"g",
                                                  "enable-rowwise",
                                                  "assert-all-nodes-quantized"};
 
-constexpr std::string_view kIgnoredValues[] = {
-    "code-model",
-    "fp16-format",
-    "loop-unroll-limit",
-    "const-dedup-size",
-    "cpu-memory",
-    "num-devices",
-    "iterations",
-    "llvm-compiler",
-    "llvm-compiler-opt",
-    "llvm-opt",
-    "bundle-objects",
-    "quantization-schema",
-    "quantization-precision",
-    "quantization-precision-bias",
-    "quantization-calibration",
-    "keep-original-precision-for-nodes",
-    "instrument-ir-only",
-    "instrument-debug-only",
-    "instrument-debug-dir",
-    "instrument-debug-format"};
+constexpr std::string_view kIgnoredValues[] = {"code-model",
+                                               "fp16-format",
+                                               "loop-unroll-limit",
+                                               "const-dedup-size",
+                                               "cpu-memory",
+                                               "num-devices",
+                                               "iterations",
+                                               "llvm-compiler",
+                                               "llvm-compiler-opt",
+                                               "llvm-opt",
+                                               "bundle-objects",
+                                               "quantization-schema",
+                                               "quantization-precision",
+                                               "quantization-precision-bias",
+                                               "instrument-ir-only",
+                                               "instrument-debug-only",
+                                               "instrument-debug-dir",
+                                               "instrument-debug-format"};
 
 // With these, Glow would have written files.
 constexpr FlagSpec kIgnoredWithWarning[] = {
@@ -95,13 +103,14 @@ constexpr FlagSpec kIgnoredWithWarning[] = {
 
 // Ignoring these would give a bundle other than the one its program expects.
 constexpr FlagSpec kRefused[] = {
-    {"load-profile", Kind::kValue},
     {"convert-placeholders", Kind::kBoolean},
     {"instrument-ir", Kind::kBoolean},
 };
 
-std::vector<FlagSpec> AllFlags() {
+std::vector<FlagSpec> AllFlags(Tool tool) {
   std::vector<FlagSpec> specs;
+  if (tool == Tool::kProfiler)
+    absl::c_copy(kProfilerOnly, std::back_inserter(specs));
   for (const absl::Span<const FlagSpec> group :
        {absl::MakeSpan(kHonoured), absl::MakeSpan(kIgnoredWithWarning),
         absl::MakeSpan(kRefused)}) {
@@ -248,11 +257,81 @@ absl::Status ParseTarget(const Given& given, Flags& flags) {
   return absl::OkStatus();
 }
 
-absl::Status ParseFiles(const Given& given, Flags& flags) {
+absl::Status ParseQuantization(const Given& given, Flags& flags) {
+  flags.profile = given.Value("load-profile");
+  if (given.Has("load-profile") && flags.profile.empty()) {
+    return Misuse("-load-profile must not be empty");
+  }
+  for (const std::string& list :
+       given.All("keep-original-precision-for-nodes")) {
+    for (const std::string_view kind : absl::StrSplit(list, ',')) {
+      flags.float_kinds.emplace_back(kind);
+    }
+  }
+  KILN_ASSIGN_OR_RETURN(
+      const std::string calibration,
+      given.OneOf("quantization-calibration", {"none", "KL"}));
+  flags.clip_ranges = calibration == "KL";
+  if (!flags.profile.empty() &&
+      given.Value("quantization-precision") == "Int16") {
+    flags.warnings.push_back(
+        "-quantization-precision=Int16 is ignored: layers are Int8");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Dataset> ParseDataset(std::string_view text) {
+  std::vector<std::string> parts = absl::StrSplit(text, ',');
+  const bool is_list = parts.size() > 2 && parts[2] == "file";
+  if (is_list && parts.size() == 4) parts.emplace_back();
+  if (parts.size() != (is_list ? 5 : 4) || (!is_list && parts[2] != "dir") ||
+      (parts[1] != "rawbin" && parts[1] != "rawtxt")) {
+    return Misuse(
+        "-input-dataset must be NAME,FORMAT,dir,DIR or "
+        "NAME,FORMAT,file,LIST[,BASE], with rawbin or rawtxt as FORMAT, not \"",
+        text, "\"");
+  }
+  return Dataset{.input = parts[0],
+                 .is_text = parts[1] == "rawtxt",
+                 .is_list = is_list,
+                 .path = parts[3],
+                 .base = is_list ? parts[4] : ""};
+}
+
+absl::Status ParseProfiling(const Given& given, Flags& flags) {
+  constexpr int kMostBins = 1 << 16;
+  flags.profile = given.Value("dump-profile");
+  if (flags.profile.empty()) return Misuse("-dump-profile is required");
+  if (given.Has("load-profile") || given.IsOn("convert-to-fp16")) {
+    return Misuse(
+        "-dump-profile goes with neither -load-profile nor -convert-to-fp16");
+  }
+  int& bins = flags.histogram_bins;
+  if (given.Has("num-histogram-bins") &&
+      (!absl::SimpleAtoi(given.Value("num-histogram-bins"), &bins) ||
+       bins < 1 || bins > kMostBins)) {
+    return Misuse("-num-histogram-bins must be from 1 to ", kMostBins);
+  }
+  for (const std::string& text : given.All("input-dataset")) {
+    KILN_ASSIGN_OR_RETURN(Dataset dataset, ParseDataset(text));
+    for (const Dataset& earlier : flags.datasets) {
+      if (earlier.input == dataset.input) {
+        return Misuse("-input-dataset names \"", dataset.input, "\" twice");
+      }
+    }
+    flags.datasets.push_back(std::move(dataset));
+  }
+  if (flags.datasets.empty()) return Misuse("-input-dataset is required");
+  return absl::OkStatus();
+}
+
+absl::Status ParseFiles(Tool tool, const Given& given, Flags& flags) {
   flags.model = given.Value("model");
   flags.folder = given.Value("emit-bundle");
   if (flags.model.empty()) return Misuse("-model is required");
-  if (flags.folder.empty()) return Misuse("-emit-bundle is required");
+  if (tool == Tool::kCompiler && flags.folder.empty()) {
+    return Misuse("-emit-bundle is required");
+  }
   std::error_code ignored;
   if (given.All("model").size() > 1 ||
       std::filesystem::is_directory(flags.model, ignored)) {
@@ -276,9 +355,10 @@ absl::Status ParseFiles(const Given& given, Flags& flags) {
 
 }  // namespace
 
-absl::StatusOr<Flags> ParseFlags(absl::Span<const std::string> arguments) {
+absl::StatusOr<Flags> ParseFlags(Tool tool,
+                                 absl::Span<const std::string> arguments) {
   KILN_ASSIGN_OR_RETURN(FlagValues values,
-                        ParseCommandLine(arguments, AllFlags()));
+                        ParseCommandLine(arguments, AllFlags(tool)));
   const Given given(std::move(values));
   Flags flags{.help = given.IsOn("help")};
   if (flags.help) return flags;
@@ -291,19 +371,35 @@ absl::StatusOr<Flags> ParseFlags(absl::Span<const std::string> arguments) {
     flags.warnings.push_back(
         absl::StrCat("-", spec.name, " is ignored, and writes no file"));
   }
-  KILN_RETURN_IF_ERROR(given.OneOf("backend", {"CPU"}).status());
+  if (tool == Tool::kProfiler) {
+    KILN_RETURN_IF_ERROR(ParseProfiling(given, flags));
+  } else {
+    KILN_RETURN_IF_ERROR(given.OneOf("backend", {"CPU"}).status());
+    KILN_RETURN_IF_ERROR(ParseQuantization(given, flags));
+  }
   KILN_ASSIGN_OR_RETURN(const std::string api,
                         given.OneOf("bundle-api", {"static", "dynamic"}));
   flags.dynamic_api = api == "dynamic";
   flags.export_rnn_states = given.IsOn("onnx-export-rnn-states");
   flags.save_assembly = given.IsOn("llvm-save-asm");
-  KILN_RETURN_IF_ERROR(ParseFiles(given, flags));
+  KILN_RETURN_IF_ERROR(ParseFiles(tool, given, flags));
   KILN_RETURN_IF_ERROR(ParseInputs(given, flags));
   KILN_RETURN_IF_ERROR(ParseTarget(given, flags));
   return flags;
 }
 
-std::string Usage() {
+std::string Usage(Tool tool) {
+  if (tool == Tool::kProfiler) {
+    return R"(Measures the ranges that model-compiler -load-profile quantises with.
+
+usage: model-profiler -model=FILE -dump-profile=FILE -input-dataset=... [flags]
+
+  -input-dataset=NAME,FORMAT,dir,DIR            once for each input, where
+  -input-dataset=NAME,FORMAT,file,LIST[,BASE]   FORMAT is rawbin or rawtxt
+  -num-histogram-bins=N                         (10)
+  -model-input, -onnx-define-symbol             as for model-compiler
+)";
+  }
   return R"(Compiles an ONNX model to a bundle with Glow's interface.
 
 usage: model-compiler -backend=CPU -model=FILE -emit-bundle=DIR [flags] [@FILE]
@@ -318,6 +414,9 @@ usage: model-compiler -backend=CPU -model=FILE -emit-bundle=DIR [flags] [@FILE]
   -relocation-model=static|pic
   -bundle-code-model=small|medium|large
   -llvm-save-asm                  also writes NAME.s
+  -load-profile=FILE              quantises, with ranges from model-profiler
+  -keep-original-precision-for-nodes=KINDS
+  -quantization-calibration=none|KL
 )";
 }
 

@@ -21,7 +21,18 @@ struct ModelInput {
   std::vector<int64_t> shape;
 };
 
-// What a command line of model-compiler asks for.
+// The files that model-profiler feeds to one input.
+struct Dataset {
+  std::string input;
+  bool is_text = false;
+  bool is_list = false;  // or else `path` is a folder
+  std::string path;
+  std::string base;  // of the list's paths
+};
+
+enum class Tool : uint8_t { kCompiler, kProfiler };
+
+// What a command line asks for.
 struct Flags {
   bool help = false;
   std::string model;
@@ -35,13 +46,19 @@ struct Flags {
   TargetOptions target;
   bool position_independent = false;  // even without an operating system
   bool save_assembly = false;
+  std::string profile;  // to load, or for the profiler to write
+  std::vector<std::string> float_kinds;
+  bool clip_ranges = false;
+  std::vector<Dataset> datasets;
+  int histogram_bins = 10;
   std::vector<std::string> warnings;
 };
 
 // Parses as LLVM's tools do. Fails with kFailedPrecondition.
-absl::StatusOr<Flags> ParseFlags(absl::Span<const std::string> arguments);
+absl::StatusOr<Flags> ParseFlags(Tool tool,
+                                 absl::Span<const std::string> arguments);
 
-std::string Usage();
+std::string Usage(Tool tool);
 
 }  // namespace kiln::glow
 

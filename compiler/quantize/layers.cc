@@ -1,0 +1,207 @@
+#include "compiler/quantize/layers.h"
+
+#include <cmath>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/analysis/access.h"
+#include "compiler/analysis/product.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/passes/constness.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriting.h"
+#include "compiler/support/check.h"
+#include "compiler/target/target.h"
+
+namespace kiln::quantize {
+namespace {
+
+using passes::AppendMap;
+using passes::IsView;
+
+constexpr int kHighestWeight = 127;
+
+bool IsFinite(const Tensor& tensor) {
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
+    float value = 0;
+    std::memcpy(&value, tensor.data() + i * sizeof value, sizeof value);
+    if (!std::isfinite(value)) return false;
+  }
+  return true;
+}
+
+std::string NodeName(const Origin& origin) {
+  return origin.name.empty() ? absl::StrCat(origin.op_type, "_", origin.output)
+                             : origin.name;
+}
+
+std::string OperandName(const Graph& graph, const passes::Dataflow& flow,
+                        const Node& reader, Value value) {
+  while (flow.producer.contains(value)) {
+    const Node& producer = graph.body.nodes[flow.producer.at(value)];
+    if (producer.origin != nullptr && producer.origin != reader.origin) {
+      return NodeName(*producer.origin);
+    }
+    const Expr element = passes::ElementExpr(producer);
+    if (!element || !IsView(element)) break;
+    value = element.source();
+  }
+  auto argument = graph.body.arguments.begin();
+  for (const Port& port : graph.inputs) {
+    for (size_t k = 0; k < port.tensors.size(); ++k) {
+      if (*argument++ == value) return port.name;
+    }
+  }
+  return NodeName(*reader.origin) + "_operand";
+}
+
+Value Evaluated(Node::Primitive primitive, DType type, const Shape& shape) {
+  const auto tensors = Fold(
+      {.primitive = std::move(primitive), .outputs = {Value(type, shape)}});
+  KILN_CHECK(tensors.has_value());
+  return Value(tensors->front());
+}
+
+// Symmetric, with a scale for each output channel.
+Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
+  const Value& weights = load.source();
+  Shape channels = weights.shape();
+  Shape summed(weights.rank(), Dim(1));
+  for (int axis = 0; axis < weights.rank(); ++axis) {
+    if (UsesAny(load.operand(axis), depth)) {
+      std::swap(channels[axis], summed[axis]);
+    }
+  }
+  Index index = Axes(channels);
+  const Index inner = Axes(summed, weights.rank());
+  for (int axis = 0; axis < weights.rank(); ++axis) {
+    index[axis] = index[axis] + inner[axis];
+  }
+  const Value scales = Evaluated(
+      Reduce{.extents = summed,
+             .combiner = Combiner::kMax,
+             .body = Abs(weights(index)),
+             .epilogue = Expr::Accumulator(DType::kF32) / kHighestWeight},
+      DType::kF32, channels);
+  const Index i = Axes(weights.shape());
+  const Expr scale = scales(i);
+  const Expr exact = Select(Eq(scale, 0), Like(scale, 0), weights(i) / scale);
+  const Expr level = Min(Max(Round(exact), -kHighestWeight), kHighestWeight);
+  const Value levels =
+      Evaluated(Map{Cast(DType::kI8, level)}, DType::kI8, weights.shape());
+  return Cast(DType::kF32, levels(i)) * scale;
+}
+
+class Quantizer {
+ public:
+  // The layer's node on quantised operands, whose Maps join `nodes`.
+  Node Quantized(Node node, const Layer& layer, std::vector<Node>& nodes) {
+    const auto [input, added] = inputs_.try_emplace(layer.input);
+    if (added) {
+      const auto [scale, zero] = layer.encoding;
+      const Shape& shape = layer.input.shape();
+      const Index i = Axes(shape);
+      const Expr level = Round(layer.input(i) / scale) + zero;
+      const Value bytes =
+          AppendMap(nodes, node, shape,
+                    Cast(DType::kU8, Min(Max(level, 0), kHighestByte)));
+      input->second = AppendMap(
+          nodes, node, shape,
+          Cast(DType::kF32, Cast(DType::kI32, bytes(i)) - zero) * scale);
+    }
+    Reduce& reduce = *node.As<Reduce>();
+    const Index depth = ProperAxes(Axes(reduce.extents, node.output().rank()));
+    const Value weights = AppendMap(nodes, node, layer.weights.source().shape(),
+                                    DequantizedWeights(layer.weights, depth));
+    const auto reading = [&](const Value& from, const Value& to) {
+      reduce.body =
+          passes::InlineElement(reduce.body, from, to(Axes(to.shape())));
+    };
+    reading(layer.input, input->second);
+    reading(layer.weights.source(), weights);
+    return node;
+  }
+
+ private:
+  absl::flat_hash_map<Value, Value> inputs_;  // to their dequantised bytes
+};
+
+// `which` is null where every layer is always quantised.
+void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
+  Quantizer quantizer;
+  std::vector<Node> nodes;
+  int next = 0;
+  for (size_t position = 0; position < graph.body.nodes.size(); ++position) {
+    Node node = std::move(graph.body.nodes[position]);
+    if (next < std::ssize(layers) && layers[next].position == position) {
+      Node quantized = quantizer.Quantized(node, layers[next], nodes);
+      if (which) {
+        const Shape& shape = node.output().shape();
+        const auto append = [&](Node twin) {
+          twin.outputs = {Value(twin.output().dtype(), shape)};
+          return nodes.emplace_back(std::move(twin)).output()(Axes(shape));
+        };
+        const Expr coarse = append(quantized);
+        const Expr exact = append(node);
+        node.primitive = Map{Select(
+            Eq(which(), next) | Eq(which(), kEveryLayer), coarse, exact)};
+      } else {
+        node = std::move(quantized);
+      }
+      ++next;
+    }
+    nodes.push_back(std::move(node));
+  }
+  graph.body.nodes = std::move(nodes);
+}
+
+}  // namespace
+
+std::vector<Layer> FindLayers(Graph& graph) {
+  RemoveDeadNodes(graph.body);
+  // Exporters put transpositions and the like between weights and their use.
+  passes::FoldConstants(graph, Target());
+  const passes::Dataflow flow(graph.body);
+  const passes::Constness constness(graph);
+  std::vector<Layer> layers;
+  for (size_t position = 0; position < graph.body.nodes.size(); ++position) {
+    const Node& node = graph.body.nodes[position];
+    const std::optional<ProductForm> form = MatchProduct(node);
+    if (!form || node.origin == nullptr) continue;
+    Expr input = form->left;
+    Expr weights = form->right;
+    if (constness.IsFixed(input)) std::swap(input, weights);
+    input = SplitPadding(input).inside;
+    if (!IsView(input) || input.dtype() != DType::kF32 ||
+        constness.IsFixed(input) || !IsView(weights) ||
+        weights.dtype() != DType::kF32 ||
+        weights.source().constant() == nullptr ||
+        !IsFinite(*weights.source().constant())) {
+      continue;
+    }
+    layers.push_back({.position = position,
+                      .origin = *node.origin,
+                      .input = input.source(),
+                      .operand = OperandName(graph, flow, node, input.source()),
+                      .weights = weights});
+  }
+  return layers;
+}
+
+void QuantizeLayers(Graph& graph, absl::Span<const Layer> layers) {
+  Expand(graph, layers, Value());
+}
+
+void QuantizeSwitchably(Graph& graph, absl::Span<const Layer> layers) {
+  const Value which(DType::kI32, {});
+  graph.inputs.push_back(
+      {.name = "kiln_quantized_layer", .tensors = {{.dtype = DType::kI32}}});
+  graph.body.arguments.push_back(which);
+  Expand(graph, layers, which);
+}
+
+}  // namespace kiln::quantize

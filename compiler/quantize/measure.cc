@@ -1,0 +1,180 @@
+#include "compiler/quantize/measure.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/pipeline/compile.h"
+#include "compiler/runner/executor.h"
+#include "compiler/support/status.h"
+#include "compiler/target/resolve.h"
+
+namespace kiln::quantize {
+namespace {
+
+// Blaming layers takes a run for each layer and sample.
+constexpr size_t kSamplesForBlame = 8;
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph) {
+  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
+  KILN_ASSIGN_OR_RETURN(const Bundle bundle,
+                        Compile(std::move(graph), host, {}));
+  return LoadNative(bundle, {});
+}
+
+std::vector<float> Floats(const Tensor& tensor) {
+  std::vector<float> values(tensor.size());
+  if (!values.empty()) {
+    std::memcpy(values.data(), tensor.data(), tensor.byte_size());
+  }
+  return values;
+}
+
+void Widen(Distribution& distribution, absl::Span<const float> values) {
+  for (const float value : values) {
+    distribution.min = std::min(distribution.min, value);
+    distribution.max = std::max(distribution.max, value);
+  }
+}
+
+void Count(Distribution& distribution, absl::Span<const float> values) {
+  const double min = distribution.min;
+  const double span = distribution.max - min;
+  const auto bins = static_cast<double>(distribution.histogram.size());
+  for (const float value : values) {
+    const double bin = span > 0 ? (value - min) / span * bins : 0;
+    ++distribution
+          .histogram[static_cast<size_t>(std::clamp(bin, 0.0, bins - 1))];
+  }
+}
+
+class RelativeError {
+ public:
+  void Add(const PortValue& actual, const PortValue& exact) {
+    for (size_t k = 0; k < exact.size(); ++k) {
+      if (actual[k].shape() != exact[k].shape()) {
+        error_ = std::numeric_limits<double>::infinity();
+        continue;
+      }
+      for (int64_t i = 0, size = exact[k].size(); i < size; ++i) {
+        if (exact[k].dtype() == DType::kString) {
+          error_ += actual[k].GetString(i) == exact[k].GetString(i) ? 0 : 1;
+          ++signal_;
+          continue;
+        }
+        const double value = exact[k].Get(i).ToDouble();
+        if (!std::isfinite(value)) continue;
+        const double difference = actual[k].Get(i).ToDouble() - value;
+        error_ += std::isnan(difference)
+                      ? std::numeric_limits<double>::infinity()
+                      : difference * difference;
+        signal_ += value * value;
+      }
+    }
+  }
+
+  double Get() const { return error_ == 0 ? 0 : std::sqrt(error_ / signal_); }
+
+ private:
+  double error_ = 0;
+  double signal_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
+                                  absl::Span<const Sample> samples, int bins) {
+  if (layers.empty()) return Profile();
+  Profile profile;
+  graph.outputs.clear();
+  graph.body.results.clear();
+  for (const Layer& layer : layers) {
+    graph.outputs.push_back(
+        {.name = absl::StrCat("kiln_operand_", layer.position),
+         .tensors = {{.shape = layer.input.shape()}}});
+    graph.body.results.push_back(layer.input);
+    profile[layer.operand] = {std::numeric_limits<float>::max(),
+                              std::numeric_limits<float>::lowest(),
+                              std::vector<double>(bins)};
+  }
+  const Signature signature{graph.symbols, graph.inputs, graph.outputs};
+  KILN_ASSIGN_OR_RETURN(const auto executor, LoadHere(std::move(graph)));
+  const auto sweep = [&](decltype(Widen)& add) -> absl::Status {
+    for (const Sample& sample : samples) {
+      KILN_ASSIGN_OR_RETURN(const Arguments arguments,
+                            ReadSample(sample, signature));
+      const auto outputs = executor->Run(arguments);
+      KILN_RETURN_IF_ERROR(About(sample, outputs.status()));
+      for (size_t k = 0; k < layers.size(); ++k) {
+        const std::vector<float> values = Floats((*outputs)[k][0]);
+        if (!std::ranges::all_of(values,
+                                 [](float x) { return std::isfinite(x); })) {
+          return About(sample, absl::InvalidArgumentError(
+                                   "a NaN or an infinity reaches " +
+                                   layers[k].origin.ToString()));
+        }
+        add(profile[layers[k].operand], values);
+      }
+    }
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(sweep(Widen));
+  for (auto& [name, distribution] : profile) {
+    if (distribution.min > distribution.max) {  // it was always empty
+      distribution.min = distribution.max = 0;
+    }
+  }
+  if (bins > 0) KILN_RETURN_IF_ERROR(sweep(Count));
+  return profile;
+}
+
+absl::StatusOr<Errors> MeasureErrors(Graph graph,
+                                     absl::Span<const Layer> layers,
+                                     absl::Span<const Sample> samples) {
+  const Signature signature{graph.symbols, graph.inputs, graph.outputs};
+  QuantizeSwitchably(graph, layers);
+  KILN_ASSIGN_OR_RETURN(const auto executor, LoadHere(std::move(graph)));
+  using ByOutput = std::vector<RelativeError>;
+  ByOutput whole(signature.outputs.size());
+  std::vector<ByOutput> alone(layers.size(), whole);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    KILN_ASSIGN_OR_RETURN(Arguments arguments,
+                          ReadSample(samples[i], signature));
+    arguments.inputs.emplace_back();
+    const auto run = [&](int64_t which) {
+      arguments.inputs.back() = {Tensor::FromInts(DType::kI32, {}, {which})};
+      return executor->Run(arguments);
+    };
+    const auto exact = run(kNoLayer);
+    KILN_RETURN_IF_ERROR(About(samples[i], exact.status()));
+    const auto compare = [&](int64_t which, ByOutput& errors) {
+      const auto actual = run(which);
+      for (size_t k = 0; actual.ok() && k < errors.size(); ++k) {
+        errors[k].Add((*actual)[k], (*exact)[k]);
+      }
+      return About(samples[i], actual.status());
+    };
+    KILN_RETURN_IF_ERROR(compare(kEveryLayer, whole));
+    for (int64_t k = 0; i < kSamplesForBlame && k < std::ssize(layers); ++k) {
+      KILN_RETURN_IF_ERROR(compare(k, alone[k]));
+    }
+  }
+  Errors errors;
+  for (const RelativeError& error : whole) {
+    errors.by_output.push_back(error.Get());
+  }
+  for (const ByOutput& outputs : alone) {
+    errors.by_layer.push_back(
+        std::ranges::max(outputs, {}, &RelativeError::Get).Get());
+  }
+  return errors;
+}
+
+}  // namespace kiln::quantize

@@ -1,0 +1,38 @@
+#ifndef KILN_COMPILER_QUANTIZE_RANGES_H_
+#define KILN_COMPILER_QUANTIZE_RANGES_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace kiln::quantize {
+
+// The values that a tensor took on the calibration data.
+struct Distribution {
+  float min = 0;
+  float max = 0;
+  std::vector<double> histogram;  // counts in equal bins from min to max
+};
+
+// By Layer::operand.
+using Profile = std::map<std::string, Distribution>;
+
+enum class Method : uint8_t {
+  kMinMax,
+  kHistogram,  // clips rare values where that lowers the mean squared error
+};
+
+// A byte stands for (byte - zero) * scale.
+struct Encoding {
+  float scale = 1;
+  int zero = 0;
+};
+
+inline constexpr int kHighestByte = 255;
+
+Encoding ChooseEncoding(const Distribution& distribution, Method method);
+
+}  // namespace kiln::quantize
+
+#endif  // KILN_COMPILER_QUANTIZE_RANGES_H_

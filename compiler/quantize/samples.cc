@@ -1,0 +1,222 @@
+#include "compiler/quantize/samples.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <fstream>
+#include <sstream>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "compiler/runner/data_set.h"
+#include "compiler/support/status.h"
+
+namespace kiln::quantize {
+namespace {
+
+namespace fs = std::filesystem;
+using Format = TensorFile::Format;
+
+template <typename... Parts>
+absl::Status Invalid(const fs::path& path, const Parts&... parts) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(path.string(), ": ", parts...));
+}
+
+absl::StatusOr<std::string> ReadBytes(const fs::path& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return Invalid(path, std::generic_category().message(errno));
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  return std::move(contents).str();
+}
+
+Format FormatOf(const fs::path& file) {
+  const std::string ending = absl::AsciiStrToLower(file.extension().string());
+  if (ending == ".pb" || ending.starts_with(".np")) return Format::kTyped;
+  return ending == ".txt" || ending == ".csv" ? Format::kText : Format::kBytes;
+}
+
+// One open dimension takes the size that the count leaves for it.
+absl::StatusOr<std::vector<int64_t>> ShapeFor(const fs::path& file,
+                                              const Port& port, int64_t count) {
+  std::vector<int64_t> shape;
+  int64_t known = 1;
+  int open = -1;
+  for (const Dim dim : port.tensors[0].shape) {
+    if (!dim.is_constant()) {
+      if (open >= 0) {
+        return Invalid(file, "it holds no shape, and input \"", port.name,
+                       "\" has several open dimensions");
+      }
+      open = static_cast<int>(shape.size());
+    }
+    known *= shape.emplace_back(dim.is_constant() ? dim.constant() : 1);
+  }
+  if (open >= 0 && known > 0 && count > 0 && count % known == 0) {
+    shape[open] = count / known;
+  } else if (count != known) {
+    return Invalid(file, "it holds ", count, " numbers, and input \"",
+                   port.name, "\" takes ", open >= 0 ? "a multiple of " : "",
+                   known);
+  }
+  return shape;
+}
+
+absl::StatusOr<Tensor> ReadRaw(const fs::path& file, const Port& port) {
+  const DType type = port.tensors[0].dtype;
+  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(file));
+  if (std::ssize(bytes) % ByteSize(type) != 0) {
+    return Invalid(file, "its ", bytes.size(), " bytes are not whole ",
+                   Info(type).name, " numbers");
+  }
+  KILN_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> shape,
+      ShapeFor(file, port, std::ssize(bytes) / ByteSize(type)));
+  Tensor tensor(type, shape);
+  std::ranges::copy(bytes, reinterpret_cast<char*>(tensor.mutable_data()));
+  return tensor;
+}
+
+absl::StatusOr<Tensor> ReadNumbers(const fs::path& file, const Port& port) {
+  constexpr size_t kMostQuoted = 20;
+  KILN_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+  std::vector<double> numbers;
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    line = line.substr(0, line.find('#'));
+    for (const std::string_view word : absl::StrSplit(
+             line, absl::ByAnyChar(",; \t\r[]"), absl::SkipEmpty())) {
+      if (absl::SimpleAtod(word, &numbers.emplace_back())) continue;
+      return Invalid(file, "\"", absl::CEscape(word.substr(0, kMostQuoted)),
+                     "\" is not a number");
+    }
+  }
+  KILN_ASSIGN_OR_RETURN(const std::vector<int64_t> shape,
+                        ShapeFor(file, port, std::ssize(numbers)));
+  const DType type = port.tensors[0].dtype;
+  Tensor tensor = Tensor::FromDoubles(type, shape, numbers);
+  for (int64_t i = 0; !IsFloat(type) && i < std::ssize(numbers); ++i) {
+    if (tensor.Get(i).ToDouble() == numbers[i]) continue;
+    return Invalid(file, numbers[i], " is not a value of ", Info(type).name);
+  }
+  return tensor;
+}
+
+absl::StatusOr<PortValue> Read(const TensorFile& file, const Port& port) {
+  if (file.format == Format::kTyped) return ReadValue(file.path, port);
+  if (port.tensors.size() != 1 || port.tensors[0].dtype == DType::kString) {
+    return Invalid(file.path, "input \"", port.name, "\" needs a .pb file");
+  }
+  KILN_ASSIGN_OR_RETURN(const Tensor tensor, file.format == Format::kText
+                                                 ? ReadNumbers(file.path, port)
+                                                 : ReadRaw(file.path, port));
+  return PortValue{tensor};
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadText(const fs::path& file) {
+  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(file));
+  return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+}
+
+absl::StatusOr<std::vector<fs::path>> FilesIn(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) return Invalid(folder, error.message());
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : entries) {
+    if (entry.is_regular_file(error) &&
+        !entry.path().filename().string().starts_with('.')) {
+      files.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::StatusOr<std::vector<Sample>> Zip(
+    absl::Span<const Port> inputs,
+    absl::Span<const std::vector<TensorFile>> files) {
+  std::vector<Sample> samples(files.empty() ? 0 : files[0].size());
+  for (size_t k = 0; k < files.size(); ++k) {
+    if (files[k].empty()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "there is no calibration data for input \"", inputs[k].name, "\""));
+    }
+    if (files[k].size() != samples.size()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "input \"", inputs[0].name, "\" has ", samples.size(),
+          " files, and \"", inputs[k].name, "\" has ", files[k].size()));
+    }
+    for (size_t i = 0; i < samples.size(); ++i) {
+      samples[i].push_back(files[k][i]);
+    }
+  }
+  return samples;
+}
+
+absl::StatusOr<std::vector<Sample>> SamplesIn(const fs::path& folder,
+                                              absl::Span<const Port> inputs) {
+  KILN_RETURN_IF_ERROR(FilesIn(folder).status());
+  std::vector<fs::path> data_sets;
+  for (const std::string& name : DataSetNames(folder)) {
+    data_sets.push_back(folder / name);
+  }
+  std::error_code error;
+  if (data_sets.empty() && fs::exists(DataFile(folder, "output", 0), error)) {
+    data_sets.push_back(folder);
+  }
+  std::vector<std::vector<TensorFile>> files(inputs.size());
+  for (int64_t k = 0; k < std::ssize(inputs); ++k) {
+    for (const fs::path& data_set : data_sets) {
+      files[k].push_back({DataFile(data_set, "input", k)});
+    }
+    if (!data_sets.empty()) continue;
+    fs::path own = folder / fs::path(inputs[k].name).relative_path();
+    if (!fs::is_directory(own, error)) {
+      if (inputs.size() > 1) {
+        return Invalid(folder, "it has no folder \"", inputs[k].name,
+                       "\"\n  note: give each input a folder of its name, or "
+                       "use test_data_set_*/input_K.pb");
+      }
+      own = folder;
+    }
+    KILN_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, FilesIn(own));
+    for (const fs::path& path : paths) {
+      files[k].push_back({path, FormatOf(path)});
+    }
+  }
+  return Zip(inputs, files);
+}
+
+absl::StatusOr<Arguments> ReadSample(const Sample& sample,
+                                     const Signature& signature) {
+  std::vector<PortValue> values;
+  for (size_t k = 0; k < sample.size(); ++k) {
+    KILN_ASSIGN_OR_RETURN(values.emplace_back(),
+                          Read(sample[k], signature.inputs[k]));
+  }
+  absl::StatusOr<Arguments> bound = BindInputs(signature, std::move(values));
+  KILN_RETURN_IF_ERROR(About(sample, bound.status()));
+  return bound;
+}
+
+absl::Status About(const Sample& sample, const absl::Status& status) {
+  if (status.ok()) return status;
+  const auto path = [](std::string* text, const TensorFile& file) {
+    text->append(file.path.string());
+  };
+  return {status.code(), absl::StrCat(absl::StrJoin(sample, ", ", path), ": ",
+                                      status.message())};
+}
+
+}  // namespace kiln::quantize
