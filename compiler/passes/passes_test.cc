@@ -185,8 +185,8 @@ TEST(Epilogues, LeaveOtherReaders) {
            "%y: f32[N,4] = map exp(%s[i0,i1]) return %y, %s",
            "%y: f32[N,4] = map %s[i0,i1] - %s[i0,0] return %y",
            "%y: f32[N,4,2] = map exp(%s[i0,i1]) return %y",
-           "%y: f32[N,4] = map guard(lt(i1, 3), %s[i0,i1] + %z[i0,i1], 0.0) "
-           "return %y",
+           R"(%y: f32[N,4] = map guard(lt(i1, 3), %s[i0,i1] + %z[i0,i1], 0.0)
+              return %y)",
            "%y: f32[N,4] = map %z[i0,i64(lt(%s[i0,i1], 0.0))] return %y",
        }) {
     EXPECT_THAT(After({"epilogues"}, SumThen(rest)), Has(1, "= map"));
