@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/tiles.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/kernels/generators.h"
 #include "compiler/support/check.h"
@@ -78,13 +79,9 @@ Dim CountOperations(const Node& node) {
   for (const Node& member : tiled->body.nodes) {
     per_tile = per_tile + CountOperations(member);
   }
-  const auto at_first_tile = [&](Dim leaf) -> std::optional<Dim> {
-    if (std::ranges::count(tiled->indices, leaf) == 0) return std::nullopt;
-    return Dim(0);
-  };
   // Tiles at the edge are smaller, so this goes by the output's size.
-  const Dim tile = Substitute(tiled->body.results[0].size(), at_first_tile);
-  return FloorDiv(Substitute(per_tile, at_first_tile), Max(tile, 1)) *
+  const Dim tile = AtFirstTile(*tiled, tiled->body.results[0].size());
+  return FloorDiv(AtFirstTile(*tiled, per_tile), Max(tile, 1)) *
          node.output().size();
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/tiles.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/kernels/generators.h"
 
@@ -34,10 +34,6 @@ absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value& input : Inputs(nodes[i])) last_use[input] = i;
   }
-  const auto at_first_tile = [&](Dim leaf) -> std::optional<Dim> {
-    if (std::ranges::count(tiled.indices, leaf) == 0) return std::nullopt;
-    return Dim(0);
-  };
   absl::flat_hash_map<Value, Dim> offsets;
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
     const std::vector<Value> inputs = Inputs(nodes[i]);
@@ -46,10 +42,10 @@ absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
              CanOverwrite(nodes[i], input);
     });
     const Value& output = nodes[i].output();
-    const Dim offset = reused != inputs.end()
-                           ? offsets[*reused]
-                           : frame.ReserveScratch(
-                                 Substitute(output.byte_size(), at_first_tile));
+    const Dim offset =
+        reused != inputs.end()
+            ? offsets[*reused]
+            : frame.ReserveScratch(AtFirstTile(tiled, output.byte_size()));
     offsets[output] = offset;
   }
   return offsets;

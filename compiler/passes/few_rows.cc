@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/product.h"
+#include "compiler/analysis/tiles.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
@@ -34,12 +35,8 @@ std::vector<Node*> Members(Node& node) {
 // The rows of a product in its node's first, and largest, tile.
 Dim RowCount(const Node& node, const ProductForm& form) {
   const Tiled* tiled = node.As<Tiled>();
-  return Substitute(Product(Extents(form.rows)),
-                    [&](Dim leaf) -> std::optional<Dim> {
-                      if (tiled && std::ranges::count(tiled->indices, leaf) > 0)
-                        return 0;
-                      return std::nullopt;
-                    });
+  const Dim rows = Product(Extents(form.rows));
+  return tiled != nullptr ? AtFirstTile(*tiled, rows) : rows;
 }
 
 // Whether the right operand can be large while the rows are few, as it cannot

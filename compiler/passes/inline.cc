@@ -174,8 +174,7 @@ class Inliner {
     if (!element.has_loads() || IsNarrowerThanBytes(value)) return false;
     if (Reads(form.left, value)) {
       if (node.As<Reshape>() != nullptr) return false;
-      return (IsView(element) && KeepsRows(element, value) &&
-              IsLinear(element, value)) ||
+      return (IsView(element) && IsLinear(element, value)) ||
              IsZeroPadding(element, value);
     }
     // An operand that is gathered is not packed, so its rows must stay whole.
