@@ -19,6 +19,7 @@
 // fastest with 64; the workspace needs none.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -89,6 +90,24 @@ struct KernelSite {
   std::string kernel;
   std::vector<Origin> origins;  // may be empty
   std::string output_type;
+  // What it reads and writes, laid out as the kernel has it. The role of a
+  // constant is "weights".
+  std::vector<PortTensor> inputs;
+  std::vector<PortTensor> outputs;
+};
+
+// Two functions that the bundle leaves for the linker, and calls around sites:
+//   void hook(int id, int kind, int inputs, int outputs, uint8_t** addresses,
+//             int* bytes)
+struct OperandHooks {
+  struct Label {
+    int32_t id = 0;
+    int32_t kind = 0;
+  };
+  std::string before;
+  std::string after;
+  // Asked of each site in order. One without a label has no hooks.
+  std::function<std::optional<Label>(const KernelSite&)> label;
 };
 
 struct Abi {

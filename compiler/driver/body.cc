@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -11,15 +12,18 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "compiler/driver/abi.h"
+#include "compiler/driver/hooks.h"
 #include "compiler/driver/kernel_cache.h"
 #include "compiler/driver/operands.h"
 #include "compiler/driver/program.h"
 #include "compiler/driver/routine.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/graph.h"
+#include "compiler/graph/traversal.h"
 #include "compiler/kernels/kernel.h"
 #include "compiler/plan/plan.h"
 #include "runtime/frame.h"
@@ -53,10 +57,12 @@ std::vector<Origin> OriginsOf(const Node& node) {
 class BodyWriter {
  public:
   BodyWriter(Program& program, const Plan& plan, bool instrument,
-             Weights& weights, Driver& driver)
+             const OperandHooks& hooks, Weights& weights, Driver& driver)
       : program_(program),
         plan_(plan),
         instrument_(instrument),
+        hooks_(hooks),
+        hook_caller_(program),
         weights_(weights),
         driver_(driver),
         operands_(program, plan, driver.abi, weights),
@@ -83,6 +89,11 @@ class BodyWriter {
     Dim tasks;
     Dim work;
     std::vector<Operand> context;
+  };
+
+  struct Site {
+    KernelSite description;
+    std::vector<Operand> addresses;  // of its inputs, and then its outputs
   };
 
   Routine& r() { return *routine_; }
@@ -148,18 +159,47 @@ class BodyWriter {
     if (waiting_count_++ == 0) first_waiting_ = start;
   }
 
+  Site SiteOf(std::string kernel, const Node& node,
+              absl::Span<const Value> inputs) {
+    Site site{{std::move(kernel), OriginsOf(node),
+               node.outputs.empty() ? "" : node.output().TypeString()}};
+    const auto add = [&](const Value& value, std::vector<PortTensor>& types) {
+      types.push_back({value.constant() == nullptr ? "" : "weights",
+                       value.dtype(), value.shape()});
+      site.addresses.push_back(operands_.Address(value, r()));
+    };
+    for (const Value& value : inputs) add(value, site.description.inputs);
+    for (const Value& value : node.outputs) add(value, site.description.outputs);
+    return site;
+  }
+
   // Runs `call` between the hooks, if the bundle has them.
-  void Instrumented(absl::FunctionRef<KernelSite()> site, Dim operations,
+  void Instrumented(absl::FunctionRef<Site()> describe, Dim operations,
                     absl::FunctionRef<void()> call) {
-    if (!instrument_) return call();
+    if (!instrument_ && !hooks_.label) return call();
+    const Site site = describe();
+    const std::optional<OperandHooks::Label> label =
+        hooks_.label ? hooks_.label(site.description) : std::nullopt;
+    if (!instrument_ && !label) return call();
+    const auto call_hook = [&](const std::string& hook) {
+      if (!label) return;
+      hook_caller_.Call(hook, *label, site.description, site.addresses, r());
+    };
     std::vector<KernelSite>& sites = driver_.abi.sites;
     const auto index = static_cast<int64_t>(sites.size());
-    sites.push_back(site());
-    b().Call("kiln_before_kernel", {r().frame(), b().Index(index)});
+    Flush();
+    call_hook(hooks_.before);
+    if (instrument_) {
+      sites.push_back(site.description);
+      b().Call("kiln_before_kernel", {r().frame(), b().Index(index)});
+    }
     call();
     Flush();
-    b().Call("kiln_after_kernel",
-             {r().frame(), b().Index(index), r().Evaluate(operations)});
+    if (instrument_) {
+      b().Call("kiln_after_kernel",
+               {r().frame(), b().Index(index), r().Evaluate(operations)});
+    }
+    call_hook(hooks_.after);
   }
 
   void Write(const step::Compute& compute) {
@@ -182,8 +222,11 @@ class BodyWriter {
     }
     driver_.operations.push_back(kernel.operations);
     const auto site = [&] {
-      return KernelSite{kernel.function.name, OriginsOf(node),
-                        node.output().TypeString()};
+      std::vector<Value> inputs = Inputs(node);
+      std::erase_if(inputs, [&](const Value& input) {
+        return !absl::c_linear_search(kernel.buffers, input);
+      });
+      return SiteOf(kernel.function.name, node, inputs);
     };
     const Dim scratch =
         CeilDiv(Max(kernel.scratch_bytes, 0), KILN_ALIGNMENT) * KILN_ALIGNMENT;
@@ -209,15 +252,16 @@ class BodyWriter {
 
   void Write(const step::Copy& copy) {
     if (copy.bytes == 0) return;
+    const Operand to = operands_.Address(copy.to, copy.to_offset, r());
+    const Operand from = operands_.Address(copy.from, 0, r());
     const auto site = [&] {
-      return KernelSite{"copy",
-                        origin_ ? std::vector{*origin_} : std::vector<Origin>(),
-                        absl::StrCat("u8[", copy.bytes, "]")};
+      const PortTensor bytes{.dtype = DType::kU8, .shape = {copy.bytes}};
+      return Site{{"copy",
+                   origin_ ? std::vector{*origin_} : std::vector<Origin>(),
+                   absl::StrCat("u8[", copy.bytes, "]"), {bytes}, {bytes}},
+                  {from, to}};
     };
-    Instrumented(site, 0, [&] {
-      EnqueueCopy(operands_.Address(copy.to, copy.to_offset, r()),
-                  operands_.Address(copy.from, 0, r()), copy.bytes);
-    });
+    Instrumented(site, 0, [&] { EnqueueCopy(to, from, copy.bytes); });
   }
 
   void EnqueueCopy(Operand to, Operand from, Dim bytes) {
@@ -231,14 +275,10 @@ class BodyWriter {
           OptionsOffset(OptionsField::kSeed, driver_.abi.pointer_bytes));
       EnqueueCopy(operands_.Address(node.output(), r()),
                   {KILN_SLOT_OPTIONS, seed}, 8);
-      if (instrument_) Flush();
       return;
     }
     Flush();
-    const auto site = [&] {
-      return KernelSite{call.function, OriginsOf(node),
-                        node.outputs.empty() ? "" : node.output().TypeString()};
-    };
+    const auto site = [&] { return SiteOf(call.function, node, call.inputs); };
     Instrumented(site, 0, [&] { Invoke(node, call); });
     r().NextStatement();
   }
@@ -314,10 +354,7 @@ class BodyWriter {
     r().Store(operands_.HeapSlot(buffer), block);
   }
 
-  Reg Pointer(Operand address) {
-    return b().WrappingOffset(r().Load(address.slot, kPointerType),
-                              b().Index(address.addend));
-  }
+  Reg Pointer(Operand address) { return PointerAt(address, r()); }
 
   void Write(const step::Allocate& allocate) {
     const Reg bytes = r().Evaluate(allocate.bytes);
@@ -427,6 +464,8 @@ class BodyWriter {
   Program& program_;
   const Plan& plan_;
   const bool instrument_;
+  const OperandHooks& hooks_;
+  HookCaller hook_caller_;
   Weights& weights_;
   Driver& driver_;
   Operands operands_;
@@ -444,8 +483,8 @@ class BodyWriter {
 }  // namespace
 
 Body GenerateBody(Program& program, const Plan& plan, bool instrument,
-                  Weights& weights, Driver& driver) {
-  return BodyWriter(program, plan, instrument, weights, driver).Write();
+const OperandHooks& hooks, Weights& weights, Driver& driver) {
+  return BodyWriter(program, plan, instrument, hooks, weights, driver).Write();
 }
 
 }  // namespace kiln

@@ -25,6 +25,11 @@ bool IsSymbol(Dim dim) {
 
 }  // namespace
 
+loops::Reg PointerAt(Operand address, Routine& here) {
+  return here.b().WrappingOffset(here.Load(address.slot, kPointerType),
+                                 here.b().Index(address.addend));
+}
+
 Operands::Operands(Program& program, const Plan& plan, const Abi& abi,
                    Weights& weights)
     : program_(program),

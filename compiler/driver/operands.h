@@ -21,6 +21,8 @@ struct Operand {
   uint32_t addend = 0;
 };
 
+loops::Reg PointerAt(Operand address, Routine& here);
+
 // Turns sizes and addresses into operands. What needs only the input symbols is
 // computed once per run, in a prologue.
 class Operands {

@@ -33,6 +33,7 @@ struct CompileOptions {
   std::vector<StatePair> state;
   // Calls the hooks of kiln_options around each kernel, and fills Abi::sites.
   bool instrument = false;
+  OperandHooks operand_hooks;  // none, unless it has a `label`
   // For WebAssembly: whether to add a variant for relaxed SIMD.
   bool relaxed_simd = true;
   // For x86: more CPUs to compile for. NAME_init picks the best that can run.
