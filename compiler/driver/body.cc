@@ -169,7 +169,8 @@ class BodyWriter {
       site.addresses.push_back(operands_.Address(value, r()));
     };
     for (const Value& value : inputs) add(value, site.description.inputs);
-    for (const Value& value : node.outputs) add(value, site.description.outputs);
+    for (const Value& value : node.outputs)
+      add(value, site.description.outputs);
     return site;
   }
 
@@ -258,7 +259,9 @@ class BodyWriter {
       const PortTensor bytes{.dtype = DType::kU8, .shape = {copy.bytes}};
       return Site{{"copy",
                    origin_ ? std::vector{*origin_} : std::vector<Origin>(),
-                   absl::StrCat("u8[", copy.bytes, "]"), {bytes}, {bytes}},
+                   absl::StrCat("u8[", copy.bytes, "]"),
+                   {bytes},
+                   {bytes}},
                   {from, to}};
     };
     Instrumented(site, 0, [&] { EnqueueCopy(to, from, copy.bytes); });
@@ -483,7 +486,7 @@ class BodyWriter {
 }  // namespace
 
 Body GenerateBody(Program& program, const Plan& plan, bool instrument,
-const OperandHooks& hooks, Weights& weights, Driver& driver) {
+                  const OperandHooks& hooks, Weights& weights, Driver& driver) {
   return BodyWriter(program, plan, instrument, hooks, weights, driver).Write();
 }
 

@@ -329,11 +329,13 @@ class EntryPointWriter {
 }  // namespace
 
 Driver GenerateDriver(const Plan& plan, Abi abi, const Target& target,
-                      bool instrument, const OperandHooks& hooks, Weights& weights) {
+                      bool instrument, const OperandHooks& hooks,
+                      Weights& weights) {
   Driver driver{.abi = std::move(abi)};
   Program program(target, driver.abi.symbols);
   weights.MixIntoIdentity(driver.abi.name);
-  const Body body = GenerateBody(program, plan, instrument, hooks, weights, driver);
+  const Body body =
+      GenerateBody(program, plan, instrument, hooks, weights, driver);
   EntryPointWriter(program, plan, driver).Write(body);
   driver.module = program.Finish();
   return driver;

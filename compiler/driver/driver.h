@@ -36,7 +36,8 @@ struct Driver {
 // Adds the constants that the code reads to `weights`, and the code itself to
 // their identity.
 Driver GenerateDriver(const Plan& plan, Abi abi, const Target& target,
-                      bool instrument, const OperandHooks& hooks, Weights& weights);
+                      bool instrument, const OperandHooks& hooks,
+                      Weights& weights);
 
 }  // namespace kiln
 

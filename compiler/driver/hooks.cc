@@ -27,7 +27,8 @@ void HookCaller::Call(const std::string& hook, OperandHooks::Label label,
       const Dim bytes = Product(type.shape) * ByteSize(type.dtype);
       b.Store(b.Offset(pointers, i * program_.target().pointer_bytes),
               PointerAt(addresses[i], here));
-      b.Store(b.Offset(sizes, 4 * i), b.Cast(DType::kI32, here.Evaluate(bytes)));
+      b.Store(b.Offset(sizes, 4 * i),
+              b.Cast(DType::kI32, here.Evaluate(bytes)));
       ++i;
     }
   }

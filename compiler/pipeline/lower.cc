@@ -129,8 +129,9 @@ absl::Status AddVariants(Graph graph, const Target& target,
   const bool is_first = bundle.variants.empty();
   const int64_t earlier_bytes = bundle.weights.size();
   for (const Variant& variant : VariantsFor(target, options)) {
-    Driver driver = GenerateDriver(plan, abi, variant.target,
-                                   options.instrument, options.operand_hooks, bundle.weights);
+    Driver driver =
+        GenerateDriver(plan, abi, variant.target, options.instrument,
+                       options.operand_hooks, bundle.weights);
     if (bundle.variants.empty()) {
       Statistics& statistics = bundle.statistics;
       Count(plan, driver, TypicalSizes(graph), statistics);

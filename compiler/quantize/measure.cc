@@ -90,19 +90,25 @@ class RelativeError {
 }  // namespace
 
 absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
-                                  absl::Span<const Sample> samples, int bins) {
-  if (layers.empty()) return Profile();
+                                  absl::Span<const Sample> samples, int bins,
+                                  absl::Span<const Probe> more) {
+  std::vector<Probe> probes;
+  for (const Layer& layer : layers) {
+    probes.push_back({layer.operand, layer.input});
+  }
+  probes.insert(probes.end(), more.begin(), more.end());
+  if (probes.empty()) return Profile();
   Profile profile;
   graph.outputs.clear();
   graph.body.results.clear();
-  for (const Layer& layer : layers) {
+  for (const Probe& probe : probes) {
     graph.outputs.push_back(
-        {.name = absl::StrCat("kiln_operand_", layer.position),
-         .tensors = {{.shape = layer.input.shape()}}});
-    graph.body.results.push_back(layer.input);
-    profile[layer.operand] = {std::numeric_limits<float>::max(),
-                              std::numeric_limits<float>::lowest(),
-                              std::vector<double>(bins)};
+        {.name = absl::StrCat("kiln_probe_", graph.outputs.size()),
+         .tensors = {{.shape = probe.value.shape()}}});
+    graph.body.results.push_back(probe.value);
+    profile[probe.name] = {std::numeric_limits<float>::max(),
+                           std::numeric_limits<float>::lowest(),
+                           std::vector<double>(bins)};
   }
   const Signature signature{graph.symbols, graph.inputs, graph.outputs};
   KILN_ASSIGN_OR_RETURN(const auto executor, LoadHere(std::move(graph)));
@@ -112,15 +118,16 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
                             ReadSample(sample, signature));
       const auto outputs = executor->Run(arguments);
       KILN_RETURN_IF_ERROR(About(sample, outputs.status()));
-      for (size_t k = 0; k < layers.size(); ++k) {
-        const std::vector<float> values = Floats((*outputs)[k][0]);
-        if (!std::ranges::all_of(values,
-                                 [](float x) { return std::isfinite(x); })) {
+      for (size_t k = 0; k < probes.size(); ++k) {
+        std::vector<float> values = Floats((*outputs)[k][0]);
+        const size_t dropped =
+            std::erase_if(values, [](float x) { return !std::isfinite(x); });
+        if (dropped > 0 && k < layers.size()) {
           return About(sample, absl::InvalidArgumentError(
                                    "a NaN or an infinity reaches " +
                                    layers[k].origin.ToString()));
         }
-        add(profile[layers[k].operand], values);
+        add(profile[probes[k].name], values);
       }
     }
     return absl::OkStatus();

@@ -3,6 +3,7 @@
 
 // Compiles a model for this machine, and runs it on calibration data.
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,9 +15,17 @@
 
 namespace kiln::quantize {
 
-// What the layers' inputs hold in the float model. `bins` may be 0.
+// An f32 value of the graph's body, and its name in a profile.
+struct Probe {
+  std::string name;
+  Value value;
+};
+
+// What the layers' inputs hold in the float model, and the finite numbers of
+// `more`. `bins` may be 0.
 absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
-                                  absl::Span<const Sample> samples, int bins);
+                                  absl::Span<const Sample> samples, int bins,
+                                  absl::Span<const Probe> more = {});
 
 // Each is the RMS of an output's error over the RMS of the float model's.
 struct Errors {

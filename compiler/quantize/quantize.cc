@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "compiler/quantize/existing.h"
 #include "compiler/quantize/layers.h"
 #include "compiler/quantize/measure.h"
 #include "compiler/quantize/samples.h"
@@ -62,7 +63,16 @@ absl::Status Quantize(Graph& graph, const Options& options,
                       std::string* report) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Sample> samples,
                         SamplesIn(options.calibration_folder, graph.inputs));
-  std::vector<Layer> layers = FindLayers(graph);
+  auto [layers, already] = FindFloatLayers(graph);
+  const std::string notice =
+      already == 0
+          ? ""
+          : absl::StrCat(
+                "layers that the model has quantised already: ", already, "\n");
+  if (already > 0 && layers.empty()) {
+    if (report != nullptr) *report = notice + "--quantize changed nothing\n";
+    return absl::OkStatus();
+  }
   for (const std::string& name : options.keep_float) {
     KILN_RETURN_IF_ERROR(KeepFloat(graph, name, layers));
   }
@@ -74,14 +84,14 @@ absl::Status Quantize(Graph& graph, const Options& options,
   KILN_ASSIGN_OR_RETURN(
       const Profile profile,
       Calibrate(graph, layers, samples,
-                options.method == Method::kHistogram ? kHistogramBins : 0));
+                options.method == Method::kMinMax ? 0 : kHistogramBins));
   for (Layer& layer : layers) {
     layer.encoding = ChooseEncoding(profile.at(layer.operand), options.method);
   }
   if (report != nullptr) {
     KILN_ASSIGN_OR_RETURN(const Errors errors,
                           MeasureErrors(graph, layers, samples));
-    *report = absl::StrCat("layers in int8: ", layers.size(),
+    *report = absl::StrCat(notice, "layers in int8: ", layers.size(),
                            "; calibration samples: ", samples.size(), "\n",
                            Describe(errors, graph, layers));
   }

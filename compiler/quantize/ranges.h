@@ -21,6 +21,7 @@ using Profile = std::map<std::string, Distribution>;
 enum class Method : uint8_t {
   kMinMax,
   kHistogram,  // clips rare values where that lowers the mean squared error
+  kKl,         // likewise for the Kullback-Leibler divergence
 };
 
 // A byte stands for (byte - zero) * scale.

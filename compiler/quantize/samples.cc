@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
+#include <cwchar>
 #include <fstream>
+#include <locale>
 #include <sstream>
 #include <string_view>
 #include <system_error>
@@ -11,9 +14,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiler/runner/data_set.h"
@@ -39,10 +44,30 @@ absl::StatusOr<std::string> ReadBytes(const fs::path& path) {
   return std::move(contents).str();
 }
 
+// What PowerShell's `>` writes, and Excel's "Unicode text".
+absl::StatusOr<std::string> FromUtf16(const fs::path& file,
+                                      std::string_view bytes) {
+  std::u16string wide(bytes.size() / 2, 0);
+  std::memcpy(wide.data(), bytes.data(), 2 * wide.size());
+  std::u8string text(3 * wide.size(), 0);
+  std::mbstate_t state{};
+  const char16_t* read = nullptr;
+  char8_t* end = nullptr;
+  using Converter = std::codecvt<char16_t, char8_t, std::mbstate_t>;
+  if (std::use_facet<Converter>(std::locale::classic())
+          .out(state, wide.data(), wide.data() + wide.size(), read, text.data(),
+               text.data() + text.size(), end) != Converter::ok) {
+    return Invalid(file, "it is not valid UTF-16");
+  }
+  return std::string(text.data(), end);
+}
+
 Format FormatOf(const fs::path& file) {
   const std::string ending = absl::AsciiStrToLower(file.extension().string());
   if (ending == ".pb" || ending.starts_with(".np")) return Format::kTyped;
-  return ending == ".txt" || ending == ".csv" ? Format::kText : Format::kBytes;
+  return ending == ".txt" || ending == ".csv" || ending == ".tsv"
+             ? Format::kText
+             : Format::kBytes;
 }
 
 // One open dimension takes the size that the count leaves for it.
@@ -86,18 +111,48 @@ absl::StatusOr<Tensor> ReadRaw(const fs::path& file, const Port& port) {
   return tensor;
 }
 
+// The first field like 1,5, if every comma could be a decimal one.
+std::string_view DecimalComma(absl::Span<const std::string> lines) {
+  std::string_view first;
+  for (const std::string& line : lines) {
+    for (const std::string_view field :
+         absl::StrSplit(line, absl::ByAnyChar("; \t\""))) {
+      const size_t comma = field.find(',');
+      if (absl::StrContains(field, '.') || comma != field.rfind(',')) return {};
+      if (first.empty() && comma != std::string_view::npos && comma > 0 &&
+          comma + 1 < field.size()) {
+        first = field;
+      }
+    }
+  }
+  return first;
+}
+
 absl::StatusOr<Tensor> ReadNumbers(const fs::path& file, const Port& port) {
   constexpr size_t kMostQuoted = 20;
-  KILN_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+  const auto quoted = [](std::string_view word) {
+    return absl::StrCat("\"", absl::CEscape(word.substr(0, kMostQuoted)), "\"");
+  };
+  KILN_ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadLines(file));
   std::vector<double> numbers;
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
+  for (size_t i = 0; i < lines.size(); ++i) {
+    std::string& line = lines[i];
     line = line.substr(0, line.find('#'));
     for (const std::string_view word : absl::StrSplit(
-             line, absl::ByAnyChar(",; \t\r[]"), absl::SkipEmpty())) {
+             line, absl::ByAnyChar(",; \t[]\""), absl::SkipEmpty())) {
       if (absl::SimpleAtod(word, &numbers.emplace_back())) continue;
-      return Invalid(file, "\"", absl::CEscape(word.substr(0, kMostQuoted)),
-                     "\" is not a number");
+      return Invalid(file, "line ", i + 1, ": ", quoted(word),
+                     " is not a number\n  note: remove any heading, or start "
+                     "its line with #");
     }
+  }
+  // Only a fixed size can tell 1,5 from two numbers.
+  if (const std::string_view field = DecimalComma(lines);
+      !field.empty() && IsFloat(port.tensors[0].dtype) &&
+      Product(port.tensors[0].shape) != std::ssize(numbers)) {
+    return Invalid(file, quoted(field),
+                   " may have a decimal comma\n  note: write the numbers with "
+                   "decimal points");
   }
   KILN_ASSIGN_OR_RETURN(const std::vector<int64_t> shape,
                         ShapeFor(file, port, std::ssize(numbers)));
@@ -124,8 +179,20 @@ absl::StatusOr<PortValue> Read(const TensorFile& file, const Port& port) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadText(const fs::path& file) {
-  KILN_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(file));
-  return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+  KILN_ASSIGN_OR_RETURN(std::string bytes, ReadBytes(file));
+  if (bytes.starts_with("\xFF\xFE")) {
+    KILN_ASSIGN_OR_RETURN(bytes, FromUtf16(file, bytes));
+  }
+  if (bytes.starts_with("\xFE\xFF") || absl::StrContains(bytes, '\0')) {
+    return Invalid(file, "it is not UTF-8 text");
+  }
+  return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+absl::StatusOr<std::vector<std::string>> ReadLines(const fs::path& file) {
+  KILN_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+  return std::vector<std::string>(absl::StrSplit(text, '\n'));
 }
 
 absl::StatusOr<std::vector<fs::path>> FilesIn(const fs::path& folder) {
