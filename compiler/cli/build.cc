@@ -15,6 +15,7 @@
 #include "compiler/importer/importer.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/runner/data_set.h"
+#include "compiler/runner/emulator.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
 
@@ -25,6 +26,11 @@ using WasmVariant = Options::WasmVariant;
 
 bool UsesInterpreter(const Options& options) {
   return options.target.target == "interpreter";
+}
+
+bool RunsNatively(const Target& target) {
+  return target.family == Target::Family::kX86 && target.pointer_bytes == 8 &&
+         absl::StrContains(target.triple, "linux");
 }
 
 // One for each CPU that --cpu lists.
@@ -129,15 +135,8 @@ absl::Status CheckRunnable(const Options& options) {
                      "--weights needs a target that is compiled");
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
-  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
-  if (UsesLoader(target) || (target.family == host.family &&
-                             target.pointer_bytes == host.pointer_bytes &&
-                             absl::StrContains(target.triple, "linux"))) {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat("this machine cannot run code for ", target.triple,
-                   "\n  note: use --target native or wasm, or kiln compile"));
+  if (UsesLoader(target) || RunsNatively(target)) return absl::OkStatus();
+  return FindEmulator(target).status();
 }
 
 absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
@@ -163,7 +162,9 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
   }
   KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
   auto executor = UsesLoader(target) ? LoadWasm(bundle, options.executor)
-                                     : LoadNative(bundle, options.executor);
+                  : RunsNatively(target)
+                      ? LoadNative(bundle, options.executor)
+                      : LoadEmulated(bundle, options.executor);
   KILN_RETURN_IF_ERROR(About(model, executor.status()));
   const Abi& abi = bundle.abi;
   return LoadedModel{{abi.symbols, abi.inputs, abi.outputs},

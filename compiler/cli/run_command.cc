@@ -20,6 +20,7 @@ namespace {
 struct Results {
   std::vector<Port> ports;
   std::vector<std::vector<PortValue>> by_source;
+  std::vector<std::optional<RunCost>> costs;  // likewise
 };
 
 absl::StatusOr<Results> RunAll(const Options& options,
@@ -36,6 +37,7 @@ absl::StatusOr<Results> RunAll(const Options& options,
         About(source.data_set.empty() ? path : path + ", " + source.data_set,
               outputs.status()));
     results.by_source.push_back(*std::move(outputs));
+    results.costs.push_back(model.executor->LastCost());
   }
   return results;
 }
@@ -86,6 +88,10 @@ absl::StatusOr<int> RunCommand(const Options& options) {
       if (!exact) continue;
       absl::PrintF("  against the original weights: %s\n",
                    Loss(ports[k], outputs[k], exact->by_source[i][k]));
+    }
+    if (const std::optional<RunCost>& cost = results.costs[i]) {
+      absl::PrintF("executed %d instructions, with %d bytes of stack\n",
+                   cost->instructions, cost->stack_bytes);
     }
   }
   return 0;

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/freestanding.h"
@@ -12,6 +13,7 @@
 #include "compiler/support/check.h"
 #include "compiler/support/status.h"
 #include "compiler/target/subtarget.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -170,6 +172,30 @@ std::string Emit(llvm::Module& module, const Target& target,
   return std::string(bytes);
 }
 
+// Where a CPU lacks an instruction, LLVM calls a routine. Only generating the
+// code tells which, and those routines may call others.
+absl::Status AddHelpers(llvm::Module& module, const Target& target,
+                        llvm::TargetMachine& machine) {
+  const bool complete =
+      target.family == Family::kWasm ||
+      (target.pointer_bytes == 8 && target.family != Family::kRiscV);
+  if (complete) return absl::OkStatus();
+  llvm::DenseSet<const llvm::GlobalValue*> examined;
+  for (bool added = true; added;) {
+    llvm::ValueToValueMapTy unused;
+    const std::unique_ptr<llvm::Module> fresh =
+        llvm::CloneModule(module, unused, [&](const llvm::GlobalValue* value) {
+          return examined.insert(value).second;
+        });
+    KILN_ASSIGN_OR_RETURN(
+        const std::vector<std::string> called,
+        UndefinedSymbols(
+            Emit(*fresh, target, machine, llvm::CodeGenFileType::ObjectFile)));
+    KILN_ASSIGN_OR_RETURN(added, codegen::LinkHelpers(module, target, called));
+  }
+  return absl::OkStatus();
+}
+
 void CollectErrors(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   if (diagnostic->getSeverity() != llvm::DS_Error) return;
   llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
@@ -192,10 +218,12 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
   lowered.setTargetTriple(machine->getTargetTriple());
   lowered.setDataLayout(machine->createDataLayout());
 
+  lowered.appendModuleInlineAsm(options.assembly);
   codegen::Lower(module, target, lowered);
   Optimize(lowered, *machine);
   KILN_RETURN_IF_ERROR(codegen::MakeFreestanding(lowered, target, *machine,
                                                  options.runtime_exports));
+  KILN_RETURN_IF_ERROR(AddHelpers(lowered, target, *machine));
 
   ObjectCode code;
   if (options.want_llvm_ir) llvm::raw_string_ostream(code.llvm_ir) << lowered;

@@ -20,6 +20,7 @@ struct CodegenOptions {
   // Functions of runtime/ to keep and export, though the module may not call
   // them.
   std::vector<std::string> runtime_exports;
+  std::string assembly;  // source to assemble into the object
   bool want_llvm_ir = false;
   bool want_assembly = false;
 };
@@ -30,8 +31,8 @@ struct ObjectCode {
   std::string assembly;
 };
 
-// The object leaves undefined only memcpy, memset, the ABI's helper routines on
-// small targets, and symbols that neither the module nor runtime/ defines.
+// The object leaves undefined only memcpy, memset, and symbols that neither the
+// module nor runtime/ defines.
 absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
                                         const Target& target,
                                         const CodegenOptions& options = {});
@@ -61,6 +62,9 @@ struct NamedObject {
 absl::StatusOr<std::string> MergeObjects(absl::Span<const NamedObject> objects);
 absl::StatusOr<std::string> LinkSharedLibrary(
     absl::Span<const NamedObject> objects, std::string_view soname);
+// A linker script may be among the objects.
+absl::StatusOr<std::string> LinkExecutable(
+    absl::Span<const NamedObject> objects);
 absl::StatusOr<std::string> WriteStaticLibrary(
     absl::Span<const NamedObject> objects);
 

@@ -80,6 +80,8 @@ class Runtime {
     }
   }
 
+  bool Defines(llvm::StringRef name) const { return members_.contains(name); }
+
   void LinkWhatIsUsed() {
     while (const std::optional<llvm::MemoryBufferRef> member = NextMember()) {
       std::unique_ptr<llvm::Module> part = llvm::cantFail(
@@ -389,6 +391,28 @@ absl::Status MakeFreestanding(llvm::Module& module, const Target& target,
   }
   DefineStackProbe(module);
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> LinkHelpers(llvm::Module& module, const Target& target,
+                                 absl::Span<const std::string> names) {
+  Runtime runtime(module, target);
+  std::vector<std::string> helpers;
+  for (const std::string& name : names) {
+    if (!runtime.Defines(name) || module.getNamedValue(name) != nullptr)
+      continue;
+    module.getOrInsertFunction(name,
+                               llvm::Type::getVoidTy(module.getContext()));
+    helpers.push_back(name);
+  }
+  runtime.LinkWhatIsUsed();
+  KILN_RETURN_IF_ERROR(runtime.Internalize({}));
+  for (const std::string& name : helpers) {
+    llvm::Function* helper = module.getFunction(name);
+    if (name.starts_with("__aeabi_"))
+      helper->setCallingConv(llvm::CallingConv::ARM_AAPCS);
+    KILN_RETURN_IF_ERROR(FollowCallingConvention(*helper, target));
+  }
+  return !helpers.empty();
 }
 
 }  // namespace kiln::codegen

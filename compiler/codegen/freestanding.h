@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/target/target.h"
 
@@ -20,6 +21,11 @@ namespace kiln::codegen {
 absl::Status MakeFreestanding(llvm::Module& module, const Target& target,
                               const llvm::TargetMachine& machine,
                               absl::Span<const std::string> exports);
+
+// Gives the module a private copy of each of the named routines that runtime/
+// has and it lacks. Returns whether there was any.
+absl::StatusOr<bool> LinkHelpers(llvm::Module& module, const Target& target,
+                                 absl::Span<const std::string> names);
 
 }  // namespace kiln::codegen
 

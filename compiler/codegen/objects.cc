@@ -262,6 +262,11 @@ absl::StatusOr<std::string> LinkSharedLibrary(
                    objects);
 }
 
+absl::StatusOr<std::string> LinkExecutable(
+    absl::Span<const NamedObject> objects) {
+  return RunLinker({"ld.lld", "-static", "-z", "max-page-size=4096"}, objects);
+}
+
 absl::StatusOr<std::string> WriteStaticLibrary(
     absl::Span<const NamedObject> objects) {
   std::vector<llvm::NewArchiveMember> members;

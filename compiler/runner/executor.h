@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -38,6 +39,12 @@ struct TimedRun {
   std::vector<KernelEvent> kernels;
 };
 
+// What a run took on an emulated Cortex-M.
+struct RunCost {
+  int64_t instructions = 0;
+  int64_t stack_bytes = 0;
+};
+
 // A model that is ready to run.
 class Executor {
  public:
@@ -47,10 +54,15 @@ class Executor {
       const Arguments& arguments) = 0;
   virtual absl::StatusOr<std::vector<TimedRun>> Time(
       const Arguments& arguments, const Repetition& repetition) = 0;
+  virtual std::optional<RunCost> LastCost() const { return std::nullopt; }
 };
 
 // In this process, with each buffer against a guard page.
 absl::StatusOr<std::unique_ptr<Executor>> LoadNative(
+    const Bundle& bundle, const ExecutorOptions& options);
+
+// Under QEMU, on one thread. It cannot be timed.
+absl::StatusOr<std::unique_ptr<Executor>> LoadEmulated(
     const Bundle& bundle, const ExecutorOptions& options);
 
 // Through the bundle's own loader, in a Node process that all models share.

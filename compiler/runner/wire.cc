@@ -26,6 +26,8 @@ bool TransferAll(int socket, Byte* data, size_t size, Transfer transfer) {
   return true;
 }
 
+}  // namespace
+
 bool SendAll(int socket, std::string_view bytes) {
   return TransferAll(socket, bytes.data(), bytes.size(), send);
 }
@@ -35,8 +37,6 @@ std::optional<std::string> ReceiveAll(int socket, size_t size) {
   if (!TransferAll(socket, bytes.data(), size, recv)) return std::nullopt;
   return bytes;
 }
-
-}  // namespace
 
 std::optional<int64_t> BundleBytes(DType dtype,
                                    absl::Span<const int64_t> shape) {

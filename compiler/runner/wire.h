@@ -25,6 +25,10 @@ std::optional<int64_t> BundleBytes(DType dtype,
 Tensor CopyFromBundle(DType dtype, std::vector<int64_t> shape,
                       const void* data);
 
+// These fail if the other end of the socket has gone.
+bool SendAll(int socket, std::string_view bytes);
+std::optional<std::string> ReceiveAll(int socket, size_t size);
+
 // A message is a series of doubles and of counted runs of bytes.
 class MessageWriter {
  public:

@@ -38,7 +38,7 @@ class UsageTest(Workspace):
             ([*compile_model, "--wasm-variant", "relaxed"], "--target wasm"),
             (["run", model], "--input left=FILE.npy"),
             (["run", model, "--input", "rihgt=x.npy"], '"right"'),
-            (["run", model, "--target", "aarch64"], "cannot run"),
+            (["run", model, "--target", "arm64-apple-macos"], "cannot run"),
             (["bench", model, "--threads", "0"], "from 1"),
             (["bench", model, "--at", "n=3"], '"N"'),
         ]:

@@ -1,0 +1,195 @@
+#include "compiler/runner/harness.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "compiler/codegen/codegen.h"
+#include "compiler/driver/abi.h"
+#include "compiler/support/status.h"
+#include "compiler/target/resolve.h"
+
+namespace kiln {
+namespace {
+
+using Family = Target::Family;
+
+struct System {
+  std::string code;         // defines _start and kiln_harness_trap
+  std::string_view fields;  // of kiln_harness, from `read` on
+};
+
+constexpr std::string_view kX86Code = R"(
+  _start:
+    call kiln_harness_main
+  kiln_harness_trap:
+    pushal
+    movl 36(%esp), %eax
+    movl 4(%eax), %ebx
+    movl 8(%eax), %ecx
+    movl 12(%eax), %edx
+    movl 16(%eax), %esi
+    movl 20(%eax), %edi
+    movl 24(%eax), %ebp
+    movl (%eax), %eax
+    int $0x80
+    movl %eax, 28(%esp)
+    popal
+    retl)";
+
+constexpr std::string_view kArmCode = R"(
+  .type _start, %function
+  _start:
+    bl kiln_harness_main
+  .type kiln_harness_trap, %function
+  kiln_harness_trap:
+    push {r4, r5, r7, lr}
+    ldr r7, [r0]
+    adds r0, r0, #4
+    ldm r0, {r0-r5}
+    svc #0
+    pop {r4, r5, r7, pc})";
+
+constexpr std::string_view kAArch64Code = R"(
+  _start:
+    bl kiln_harness_main
+  kiln_harness_trap:
+    ldp x4, x5, [x0, #40]
+    ldp x2, x3, [x0, #24]
+    ldr x8, [x0]
+    ldp x0, x1, [x0, #8]
+    svc #0
+    ret)";
+
+// $0 loads a word, of $1 bytes.
+constexpr std::string_view kRiscVCode = R"(
+  _start:
+    call kiln_harness_main
+  kiln_harness_trap:
+    $0 a7, 0(a0)
+    $0 a5, 6 * $1(a0)
+    $0 a4, 5 * $1(a0)
+    $0 a3, 4 * $1(a0)
+    $0 a2, 3 * $1(a0)
+    $0 a1, 2 * $1(a0)
+    $0 a0, $1(a0)
+    ecall
+    ret)";
+
+// $0 is whether to turn the FPU on.
+constexpr std::string_view kCortexMCode = R"(
+  .thumb_func
+  _start:
+  .if $0
+    ldr r0, =0xe000ed88
+    ldr r1, =0xf00000
+    str r1, [r0]
+    dsb
+    isb
+  .endif
+    bl kiln_harness_main
+  .thumb_func
+  kiln_harness_trap:
+    adds r1, r0, #4
+    ldr r0, [r0]
+    bkpt #0xab
+    bx lr
+  .thumb_func
+  stack_pointer:
+    mov r0, sp
+    bx lr
+  .thumb_func
+  spin:
+    subs r0, r0, #2
+    bne spin
+    bx lr
+  .ltorg
+  .section .vectors, "a"
+    .word kiln_harness_stack_top, _start
+    .rept 13
+    .word kiln_harness_fault
+    .endr
+    .word kiln_harness_tick)";
+
+System SystemOf(const Target& target, bool on_board) {
+  if (on_board) {
+    return {
+        absl::Substitute(kCortexMCode, HasFeature(target, "fpregs") ? 1 : 0),
+        "6, 5, 0x18, 0, 0, 0, kiln_harness_heap, kiln_harness_stack_limit, "
+        "kiln_harness_stack_limit, stack_pointer, spin"};
+  }
+  constexpr std::string_view kOldCalls = "3, 4, 1, 192, 125, 91, 0, 0, 0, 0, 0";
+  constexpr std::string_view kNewCalls =
+      "63, 64, 93, 222, 226, 215, 0, 0, 0, 0, 0";
+  switch (target.family) {
+    case Family::kX86:
+      return {std::string(kX86Code), kOldCalls};
+    case Family::kArm:
+      return {std::string(kArmCode), kOldCalls};
+    case Family::kAArch64:
+      return {std::string(kAArch64Code), kNewCalls};
+    default:
+      return {
+          absl::Substitute(kRiscVCode, target.pointer_bytes == 8 ? "ld" : "lw",
+                           target.pointer_bytes),
+          kNewCalls};
+  }
+}
+
+std::string Assembly(const System& system, const Abi& abi) {
+  std::string text = absl::StrCat(
+      ".text\n.balign 4\n.globl _start, kiln_harness_trap, kiln_harness\n",
+      system.code, "\n.section .rodata\n.balign 8\nkiln_harness:\n");
+  const std::string_view word = abi.pointer_bytes == 8 ? ".quad " : ".long ";
+  for (const std::string_view suffix :
+       {kInitSuffix, kWorkspaceSizeSuffix, kOutputShapesSuffix, kRunSuffix,
+        kReleaseOutputsSuffix}) {
+    absl::StrAppend(&text, word, abi.name, suffix, "\n");
+  }
+  return absl::StrCat(text, word, system.fields, "\n.text\n");
+}
+
+std::string BoardScript(const Board& board) {
+  constexpr uint32_t kStackBytes = 256 << 10;
+  return absl::Substitute(
+      R"(
+      SECTIONS {
+        .vectors $0 : { *(.vectors) }
+        .text $1 : { *(.text* .rodata*) }
+        .data $2 : { *(.data* .got* .bss*) }
+        kiln_harness_heap = ALIGN(8);
+        /DISCARD/ : { *(.ARM.exidx*) }
+      }
+      kiln_harness_stack_top = $3;
+      kiln_harness_stack_limit = $3 - $4;
+      )",
+      board.code, board.code_in_ram ? absl::StrCat(board.ram) : "",
+      board.code_in_ram ? "" : absl::StrCat(board.ram),
+      board.ram + Board::kRamBytes, kStackBytes);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> LinkHarness(const Bundle& bundle,
+                                        const std::optional<Board>& board) {
+  const auto& [target, object] = bundle.variants.front();
+  CodegenOptions options = {
+      .runtime_exports = {"kiln_harness_main", "kiln_harness_fault",
+                          "kiln_harness_tick"},
+      .assembly = Assembly(SystemOf(target, board.has_value()), bundle.abi)};
+  std::string script = board ? BoardScript(*board) : "";
+  // An object that needs any more than these fails to link.
+  for (const std::string_view name : {"memcpy", "memset", "malloc", "free"}) {
+    if (!target.hosted && !name.starts_with("mem")) continue;
+    options.runtime_exports.push_back(absl::StrCat("kiln_harness_", name));
+    absl::StrAppend(&script, name, " = kiln_harness_", name, ";\n");
+  }
+  KILN_ASSIGN_OR_RETURN(const ObjectCode harness,
+                        GenerateCode({}, target, options));
+  return LinkExecutable(
+      {{.bytes = script}, {.bytes = harness.object}, {.bytes = object}});
+}
+
+}  // namespace kiln
