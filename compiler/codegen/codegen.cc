@@ -107,6 +107,30 @@ struct UnpinAddresses : llvm::PassInfoMixin<UnpinAddresses> {
   }
 };
 
+// x86 has no conversion from unsigned lanes, so WebAssembly engines take many
+// instructions for one. InstCombine makes them of every signed one that it can.
+struct ConvertAsSigned : llvm::PassInfoMixin<ConvertAsSigned> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager&) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      if (!llvm::isa<llvm::UIToFPInst>(instruction)) continue;
+      llvm::IRBuilder<> builder(&instruction);
+      llvm::Value* source = instruction.getOperand(0);
+      if (source->getType()->getScalarSizeInBits() < 32) {
+        source = builder.CreateZExt(source,
+                                    source->getType()->getWithNewBitWidth(32));
+      } else if (!instruction.hasNonNeg()) {
+        continue;
+      }
+      instruction.replaceAllUsesWith(
+          builder.CreateSIToFP(source, instruction.getType()));
+      instruction.eraseFromParent();
+    }
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+};
+
 // Only tidies: the generators have vectorised, tiled and unrolled already.
 void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loop_analyses;
@@ -125,6 +149,7 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.addPass(llvm::EarlyCSEPass());
   passes.addPass(llvm::SimplifyCFGPass());
   passes.addPass(llvm::InstCombinePass());
+  if (machine.getTargetTriple().isWasm()) passes.addPass(ConvertAsSigned());
   passes.addPass(PinAddresses());
   passes.addPass(llvm::createFunctionToLoopPassAdaptor(
       llvm::LICMPass(llvm::LICMOptions()), /*UseMemorySSA=*/true));
