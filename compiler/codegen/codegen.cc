@@ -8,10 +8,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/freestanding.h"
+#include "compiler/codegen/helium.h"
 #include "compiler/codegen/lower.h"
 #include "compiler/loops/text.h"
 #include "compiler/support/check.h"
 #include "compiler/support/status.h"
+#include "compiler/target/resolve.h"
 #include "compiler/target/subtarget.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -46,7 +48,10 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
     llvm::install_fatal_error_handler(
         [](void*, const char* reason, bool) { KILN_BUG(reason); });
   });
-  const llvm::Triple triple(target.triple);
+  llvm::Triple triple(target.triple);
+  // MinGW's code has the same ABI as MSVC's, but does not refer to _fltused.
+  if (triple.isOSWindows() && triple.getArch() == llvm::Triple::x86_64)
+    triple.setEnvironment(llvm::Triple::GNU);
   std::string error;
   const llvm::Target* back_end =
       llvm::TargetRegistry::lookupTarget(triple, error);
@@ -198,27 +203,32 @@ std::string Emit(llvm::Module& module, const Target& target,
 }
 
 // Where a CPU lacks an instruction, LLVM calls a routine. Only generating the
-// code tells which, and those routines may call others.
-absl::Status AddHelpers(llvm::Module& module, const Target& target,
-                        llvm::TargetMachine& machine) {
-  const bool complete =
-      target.family == Family::kWasm ||
-      (target.pointer_bytes == 8 && target.family != Family::kRiscV);
-  if (complete) return absl::OkStatus();
+// code tells which, and those routines may call others. They are added to the
+// module, which is otherwise left as it is.
+absl::StatusOr<std::string> EmitWithHelpers(llvm::Module& module,
+                                            const Target& target,
+                                            llvm::TargetMachine& machine) {
+  const auto emit = [&](const std::unique_ptr<llvm::Module>& copy) {
+    return Emit(*copy, target, machine, llvm::CodeGenFileType::ObjectFile);
+  };
   llvm::DenseSet<const llvm::GlobalValue*> examined;
-  for (bool added = true; added;) {
+  for (bool first = true;; first = false) {
     llvm::ValueToValueMapTy unused;
-    const std::unique_ptr<llvm::Module> fresh =
+    std::string object = emit(
         llvm::CloneModule(module, unused, [&](const llvm::GlobalValue* value) {
           return examined.insert(value).second;
-        });
-    KILN_ASSIGN_OR_RETURN(
-        const std::vector<std::string> called,
-        UndefinedSymbols(
-            Emit(*fresh, target, machine, llvm::CodeGenFileType::ObjectFile)));
-    KILN_ASSIGN_OR_RETURN(added, codegen::LinkHelpers(module, target, called));
+        }));
+    KILN_ASSIGN_OR_RETURN(const std::vector<std::string> called,
+                          UndefinedSymbols(object));
+    KILN_ASSIGN_OR_RETURN(const bool added,
+                          codegen::LinkHelpers(module, target, called));
+    if (!added) return first ? object : emit(llvm::CloneModule(module));
   }
-  return absl::OkStatus();
+}
+
+bool MayCallHelpers(const Target& target) {
+  return target.family == Family::kRiscV ||
+         (target.pointer_bytes == 4 && target.family != Family::kWasm);
 }
 
 void CollectErrors(const llvm::DiagnosticInfo* diagnostic, void* errors) {
@@ -248,16 +258,22 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
   Optimize(lowered, *machine);
   KILN_RETURN_IF_ERROR(codegen::MakeFreestanding(lowered, target, *machine,
                                                  options.runtime_exports));
-  KILN_RETURN_IF_ERROR(AddHelpers(lowered, target, *machine));
+  if (HasFeature(target, "mve.fp")) codegen::AvoidHeliumMiscompiles(lowered);
 
   ObjectCode code;
+  if (MayCallHelpers(target)) {
+    KILN_ASSIGN_OR_RETURN(code.object,
+                          EmitWithHelpers(lowered, target, *machine));
+  }
   if (options.want_llvm_ir) llvm::raw_string_ostream(code.llvm_ir) << lowered;
   if (options.want_assembly) {
     code.assembly = Emit(*llvm::CloneModule(lowered), target, *machine,
                          llvm::CodeGenFileType::AssemblyFile);
   }
-  code.object =
-      Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
+  if (code.object.empty()) {
+    code.object =
+        Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
+  }
   if (!errors.empty())
     return absl::InternalError(absl::StrCat("LLVM: ", errors));
   return code;

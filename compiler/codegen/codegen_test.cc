@@ -155,33 +155,29 @@ loops::Module DemandingModule(const Target& target) {
 
 // malloc and free come with the runtime's default allocator.
 TEST(CodegenTest, ObjectsAreFreestanding) {
-  // Not __aeabi_memcpy and its kin, which libgcc lacks.
-  constexpr std::string_view kArmHelpers = "|__aeabi_[^m].*|__clzsi2";
-  constexpr std::string_view kSoftFloat =
-      "|__[a-z]+([sd]f[23]?|[sd]f[sd]i|[sd]i3|[sd]f[sd]f2)";
-  const std::vector<std::pair<Target, std::string_view>> helpers = {
-      {TestTarget("x86_64"), ""},
-      {TestTarget("x86_64", "znver4"), ""},
-      {TestTarget("x86_64-pc-windows-msvc"), "|_fltused"},
-      {TestTarget("aarch64-pc-windows-msvc"), ""},
-      {TestTarget("arm64-apple-macos"), ""},
-      {TestTarget("aarch64"), ""},
-      {TestTarget("riscv64"), ""},
-      {TestTarget("i386"), "|__u?(div|mod)di3"},
-      {TestTarget("riscv32"), kSoftFloat},
-      {TestTarget("armv7-linux-gnueabihf"), kArmHelpers},
-      {TestTarget("arm", "cortex-m0"), kArmHelpers},
-      {TestTarget("arm", "cortex-m4"), kArmHelpers},
-      {TestTarget("thumbv8.1m.main-none-eabihf", "cortex-m55"), kArmHelpers},
-  };
-  for (const auto& [target, allowed] : helpers) {
+  for (const Target& target : {
+           TestTarget("x86_64"),
+           TestTarget("x86_64", "znver4"),
+           TestTarget("x86_64-pc-windows-msvc"),
+           TestTarget("aarch64-pc-windows-msvc"),
+           TestTarget("arm64-apple-macos"),
+           TestTarget("aarch64"),
+           TestTarget("riscv64"),
+           TestTarget("i386"),
+           TestTarget("riscv32"),
+           TestTarget("armv7-linux-gnueabihf"),
+           TestTarget("arm", "cortex-m0"),
+           TestTarget("arm", "cortex-m4"),
+           TestTarget("thumbv8.1m.main-none-eabihf", "cortex-m55"),
+       }) {
     const absl::StatusOr<ObjectCode> code =
         GenerateCode(DemandingModule(target), target);
     ASSERT_TRUE(code.ok()) << code.status();
-    EXPECT_THAT(*UndefinedSymbols(code->object),
-                testing::AllOf(testing::Contains(HasSubstr("memcpy")),
-                               testing::Each(testing::MatchesRegex(absl::StrCat(
-                                   "memcpy|memset|malloc|free", allowed)))))
+    EXPECT_THAT(
+        *UndefinedSymbols(code->object),
+        testing::AllOf(
+            testing::Contains(HasSubstr("memcpy")),
+            testing::Each(testing::MatchesRegex("memcpy|memset|malloc|free"))))
         << target.triple << " " << target.cpu;
   }
   const Target wasm = TestTarget("wasm");

@@ -523,6 +523,9 @@ void SetCodeAttributes(llvm::Function& function, const Target& target,
                        bool baseline) {
   function.addFnAttr(llvm::Attribute::NoUnwind);
   function.addFnAttr("no-builtins");
+  // Windows walks the stack by these tables, as for a debugger or a crash.
+  if (function.getParent()->getTargetTriple().isOSWindows())
+    function.setUWTableKind(llvm::UWTableKind::Default);
   if (target.optimize_size)
     function.addFnAttr(llvm::Attribute::OptimizeForSize);
   // Elsewhere the features are part of the ABI, or are checked by the engine.

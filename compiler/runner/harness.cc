@@ -1,10 +1,12 @@
 #include "compiler/runner/harness.h"
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
@@ -186,8 +188,15 @@ absl::StatusOr<std::string> LinkHarness(const Bundle& bundle,
     options.runtime_exports.push_back(absl::StrCat("kiln_harness_", name));
     absl::StrAppend(&script, name, " = kiln_harness_", name, ";\n");
   }
-  KILN_ASSIGN_OR_RETURN(const ObjectCode harness,
-                        GenerateCode({}, target, options));
+  // Compiling the harness takes longer than compiling a small model.
+  thread_local std::map<std::string, ObjectCode> compiled;
+  ObjectCode& harness =
+      compiled[absl::StrJoin({target.triple, target.cpu, target.features,
+                              target.abi, options.assembly},
+                             " ")];
+  if (harness.object.empty()) {
+    KILN_ASSIGN_OR_RETURN(harness, GenerateCode({}, target, options));
+  }
   return LinkExecutable(
       {{.bytes = script}, {.bytes = harness.object}, {.bytes = object}});
 }
