@@ -136,6 +136,14 @@ absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
 
 absl::Status WriteFile(const std::filesystem::path& file,
                        std::string contents) {
+  // A pipe or a device, or a link such as /dev/stdout, must not be replaced.
+  std::error_code error;
+  if (const fs::file_status kind = fs::symlink_status(file, error);
+      fs::is_symlink(kind) || fs::is_other(kind)) {
+    int64_t bytes = 0;
+    error = WriteFile(file, FileOf("", std::move(contents)), bytes);
+    return error ? CannotWrite(file, error) : absl::OkStatus();
+  }
   return WriteFolder(file.has_parent_path() ? file.parent_path() : ".",
                      {FileOf(file.filename(), std::move(contents))})
       .status();

@@ -11,10 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/bundle/output_folder.h"
 #include "compiler/codegen/codegen.h"
+#include "compiler/glow/dot.h"
 #include "compiler/glow/entry.h"
 #include "compiler/glow/header.h"
+#include "compiler/glow/instrumentation.h"
 #include "compiler/glow/layout.h"
+#include "compiler/glow/profiler.h"
 #include "compiler/glow/quantization.h"
+#include "compiler/graph/traversal.h"
 #include "compiler/importer/importer.h"
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
@@ -33,7 +37,18 @@ ImportOptions ImportOptionsFor(const Flags& flags, const ModelFacts& facts) {
     }
   }
   for (const ModelInput& input : flags.inputs) {
-    if (!input.dtype) continue;
+    if (!input.type) {
+      // A bare name means float[1], unless the model or a flag says otherwise.
+      for (const std::string& symbol : facts.symbols) {
+        if (absl::c_any_of(facts.inputs, [&](const auto& declared) {
+              return declared.name == input.name &&
+                     declared.type == absl::StrCat("f32[", symbol, "]");
+            })) {
+          options.symbols.try_emplace(symbol, SymbolRange{1, 1});
+        }
+      }
+      continue;
+    }
     options.input_shapes[input.name].assign(input.shape.begin(),
                                             input.shape.end());
   }
@@ -49,7 +64,8 @@ absl::Status CheckInputs(const Graph& graph, const Flags& flags) {
           "-model-input: the model has no input \"", input.name, "\""));
     }
     const DType dtype = port->tensors[0].dtype;
-    if (input.dtype.value_or(dtype) != dtype) {
+    if (input.type && input.type->dtype != dtype &&
+        !(input.type->quantization && dtype == DType::kF32)) {
       return absl::FailedPreconditionError(
           absl::StrCat("-model-input: \"", input.name, "\" is ",
                        Info(dtype).name, " in the model"));
@@ -97,17 +113,45 @@ void WriteAsText(const Weights& weights, OutputFile::Sink write) {
   write(text + "\n");
 }
 
+absl::Status AboutModel(const Flags& flags, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(flags.model, ": ", status.message())};
+}
+
+absl::Status DumpGraph(const std::string& file, const Graph& graph) {
+  return file.empty() ? absl::OkStatus() : WriteFile(file, DotText(graph));
+}
+
+absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags) {
+  KILN_ASSIGN_OR_RETURN(
+      Graph graph, ImportModel(flags.model, ImportOptionsFor(flags, facts)));
+  KILN_RETURN_IF_ERROR(AboutModel(flags, CheckInputs(graph, flags)));
+  RemoveDeadNodes(graph.body);
+  KILN_RETURN_IF_ERROR(DumpGraph(flags.imported_graph, graph));
+  return graph;
+}
+
 absl::Status CompileAndWrite(Graph graph, const ModelFacts& facts,
-                             const Target& target, const Flags& flags) {
-  KILN_RETURN_IF_ERROR(CheckInputs(graph, flags));
-  const CompileOptions options{.name = "kiln_" + flags.entry_name + "_core",
-                               .state = RnnStates(graph, facts),
-                               .relaxed_simd = false};
+                             const Precision& precision, const Target& target,
+                             const Flags& flags) {
+  CompileOptions options{.name = "kiln_" + flags.entry_name + "_core",
+                         .passes = {.weights = precision.weights},
+                         .state = RnnStates(graph, facts),
+                         .relaxed_simd = false};
+  std::string dot;
+  if (!flags.optimized_graph.empty()) {
+    options.passes.after_pass = [&](std::string_view, const Graph& latest) {
+      dot = DotText(latest);
+    };
+  }
+  Instrumentation instrumentation(flags.instrument_only);
+  if (flags.instrument) options.operand_hooks = instrumentation.Hooks();
   KILN_ASSIGN_OR_RETURN(Lowered lowered,
                         Lower(std::move(graph), target, options));
   const Abi& abi = lowered.bundle.abi;
   const Weights& weights = lowered.bundle.weights;
-  KILN_ASSIGN_OR_RETURN(Layout layout, LayOutMutableArea(abi, facts));
+  KILN_ASSIGN_OR_RETURN(Layout layout,
+                        LayOutMutableArea(abi, facts, precision.conversions));
   if (abi.uses_heap && !target.hosted) {
     return absl::InvalidArgumentError(
         "some sizes depend on data, and a Glow bundle cannot be given an "
@@ -121,6 +165,12 @@ absl::Status CompileAndWrite(Graph graph, const ModelFacts& facts,
       ObjectCode code,
       GenerateCode(module, target, {.want_assembly = flags.save_assembly}));
 
+  if (!dot.empty()) KILN_RETURN_IF_ERROR(WriteFile(flags.optimized_graph, dot));
+  if (flags.instrument) {
+    instrumentation.WarnOfUnknownNames();
+    KILN_RETURN_IF_ERROR(
+        WriteFile(kInstrumentationFile, instrumentation.info()));
+  }
   const std::string& name = flags.network_name;
   std::vector<OutputFile> files = {FileOf(name + ".o", std::move(code.object)),
                                    FileOf(name + ".h", Header(layout, flags)),
@@ -142,22 +192,18 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(Target target, ResolveTarget(flags.target));
   target.position_independent |= flags.position_independent;
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
-  KILN_ASSIGN_OR_RETURN(
-      Graph graph, ImportModel(flags.model, ImportOptionsFor(flags, facts)));
-  if (!flags.profile.empty()) KILN_RETURN_IF_ERROR(ApplyProfile(graph, flags));
-  const absl::Status status =
-      CompileAndWrite(std::move(graph), facts, target, flags);
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(flags.model, ": ", status.message())};
+  KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags));
+  KILN_ASSIGN_OR_RETURN(const Precision precision,
+                        ApplyPrecision(graph, facts, flags));
+  return AboutModel(flags, CompileAndWrite(std::move(graph), facts, precision,
+                                           target, flags));
 }
 
 absl::Status EmitProfile(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
-  ImportOptions options = ImportOptionsFor(flags, facts);
-  options.export_rnn_states = false;  // no dataset feeds them
-  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));
-  KILN_RETURN_IF_ERROR(CheckInputs(graph, flags));
-  return WriteProfile(std::move(graph), flags);
+  KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags));
+  KILN_RETURN_IF_ERROR(DumpGraph(flags.optimized_graph, graph));
+  return WriteProfile(std::move(graph), facts, flags);
 }
 
 }  // namespace kiln::glow

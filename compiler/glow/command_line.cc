@@ -1,7 +1,7 @@
 #include "compiler/glow/command_line.h"
 
-#include <fstream>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "compiler/quantize/samples.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
 
@@ -21,7 +22,8 @@ namespace {
 constexpr int kMaxNesting = 16;
 
 // Splits at white space, with a shell's quotes and backslashes.
-std::vector<std::string> ReadWords(std::istream& stream) {
+std::vector<std::string> ReadWords(const std::string& text) {
+  std::istringstream stream(text);
   std::vector<std::string> words;
   bool in_word = false;
   char quote = 0;
@@ -54,13 +56,12 @@ absl::Status Expand(absl::Span<const std::string> arguments, int depth,
       return absl::FailedPreconditionError(
           absl::StrCat("response file ", path, " includes itself"));
     }
-    std::ifstream stream(path);
-    const std::vector<std::string> inside = ReadWords(stream);
-    if (!stream.eof() || stream.bad()) {
+    const absl::StatusOr<std::string> text = quantize::ReadText(path);
+    if (!text.ok()) {
       return absl::FailedPreconditionError(
-          absl::StrCat("cannot read response file ", path));
+          absl::StrCat("cannot read response file ", text.status().message()));
     }
-    KILN_RETURN_IF_ERROR(Expand(inside, depth + 1, words));
+    KILN_RETURN_IF_ERROR(Expand(ReadWords(*text), depth + 1, words));
   }
   return absl::OkStatus();
 }

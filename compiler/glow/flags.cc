@@ -1,5 +1,6 @@
 #include "compiler/glow/flags.h"
 
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -50,6 +51,15 @@ constexpr FlagSpec kHonoured[] = {
     {"load-profile", Kind::kValue},
     {"keep-original-precision-for-nodes", Kind::kRepeated},
     {"quantization-calibration", Kind::kValue},
+    {"quantization-schema", Kind::kValue},
+    {"quantization-precision", Kind::kValue},
+    {"convert-placeholders", Kind::kBoolean},
+    {"convert-to-fp16", Kind::kBoolean},
+    {"fp16-format", Kind::kValue},
+    {"instrument-ir", Kind::kBoolean},
+    {"instrument-ir-only", Kind::kRepeated},
+    {"dump-graph-DAG", Kind::kValue},
+    {"dump-graph-DAG-before-compile", Kind::kValue},
 };
 
 constexpr FlagSpec kProfilerOnly[] = {
@@ -59,8 +69,7 @@ constexpr FlagSpec kProfilerOnly[] = {
     {"do-not-lower-nodes-for-profiling", Kind::kRepeated},
 };
 
-constexpr std::string_view kIgnoredBooleans[] = {"g",
-                                                 "verbose",
+constexpr std::string_view kIgnoredBooleans[] = {"verbose",
                                                  "time",
                                                  "bundle-api-verbose",
                                                  "dump-graph",
@@ -69,53 +78,40 @@ constexpr std::string_view kIgnoredBooleans[] = {"g",
                                                  "dump-llvm-asm",
                                                  "optimize-ir",
                                                  "const-fold-ops",
-                                                 "convert-to-fp16",
                                                  "calibrate-constants",
                                                  "enable-channelwise",
                                                  "enable-rowwise",
                                                  "assert-all-nodes-quantized"};
 
 constexpr std::string_view kIgnoredValues[] = {"code-model",
-                                               "fp16-format",
                                                "loop-unroll-limit",
                                                "const-dedup-size",
                                                "cpu-memory",
                                                "num-devices",
                                                "iterations",
-                                               "llvm-compiler",
                                                "llvm-compiler-opt",
                                                "llvm-opt",
-                                               "bundle-objects",
-                                               "quantization-schema",
-                                               "quantization-precision",
                                                "quantization-precision-bias",
-                                               "instrument-ir-only",
                                                "instrument-debug-only",
                                                "instrument-debug-dir",
                                                "instrument-debug-format"};
 
-// With these, Glow would have written files.
-constexpr FlagSpec kIgnoredWithWarning[] = {
-    {"dump-graph-DAG", Kind::kValue},
-    {"dump-graph-DAG-before-compile", Kind::kValue},
-    {"instrument-debug", Kind::kBoolean},
-};
-
-// Ignoring these would give a bundle other than the one its program expects.
-constexpr FlagSpec kRefused[] = {
-    {"convert-placeholders", Kind::kBoolean},
-    {"instrument-ir", Kind::kBoolean},
+// Ignored flags with which Glow would have made more.
+constexpr std::pair<FlagSpec, std::string_view> kIgnoredWithWarning[] = {
+    {{"g", Kind::kBoolean}, "there is no .glow file, and no debug information"},
+    {{"instrument-debug", Kind::kBoolean},
+     "the bundle dumps nothing; -instrument-ir shows every operand"},
+    {{"llvm-compiler", Kind::kValue},
+     "there is no bitcode file, and Kiln generates the code itself"},
+    {{"bundle-objects", Kind::kValue},
+     "the .o file is no archive, so link those objects yourself"},
 };
 
 std::vector<FlagSpec> AllFlags(Tool tool) {
-  std::vector<FlagSpec> specs;
+  std::vector<FlagSpec> specs(std::begin(kHonoured), std::end(kHonoured));
   if (tool == Tool::kProfiler)
     absl::c_copy(kProfilerOnly, std::back_inserter(specs));
-  for (const absl::Span<const FlagSpec> group :
-       {absl::MakeSpan(kHonoured), absl::MakeSpan(kIgnoredWithWarning),
-        absl::MakeSpan(kRefused)}) {
-    specs.insert(specs.end(), group.begin(), group.end());
-  }
+  for (const auto& [spec, loss] : kIgnoredWithWarning) specs.push_back(spec);
   for (const auto name : kIgnoredBooleans)
     specs.push_back({name, Kind::kBoolean});
   for (const auto name : kIgnoredValues) specs.push_back({name, Kind::kValue});
@@ -142,14 +138,31 @@ class Given {
     return Has(name) && Value(name) != "false";
   }
 
+  // The items of a repeated flag's comma lists.
+  std::vector<std::string> Items(std::string_view name) const {
+    return absl::StrSplit(absl::StrJoin(All(name), ","), ',',
+                          absl::SkipEmpty());
+  }
+
   // The first choice is the default.
   absl::StatusOr<std::string> OneOf(
-      std::string_view name,
-      std::initializer_list<std::string_view> choices) const {
+      std::string_view name, absl::Span<const std::string_view> choices) const {
     if (!Has(name)) return std::string(*choices.begin());
     if (absl::c_linear_search(choices, Value(name))) return Value(name);
     return Misuse("-", name, " must be ", absl::StrJoin(choices, " or "),
                   ", not \"", Value(name), "\"");
+  }
+
+  // Likewise, but gives what the choice stands for.
+  template <typename T>
+  absl::StatusOr<T> Meaning(
+      std::string_view name,
+      std::initializer_list<std::pair<std::string_view, T>> choices) const {
+    std::vector<std::string_view> spellings;
+    for (const auto& choice : choices) spellings.push_back(choice.first);
+    KILN_ASSIGN_OR_RETURN(const std::string value, OneOf(name, spellings));
+    return choices.begin()[absl::c_find(spellings, value) - spellings.begin()]
+        .second;
   }
 
  private:
@@ -180,14 +193,14 @@ absl::StatusOr<ModelInput> ParseModelInput(std::string_view text) {
   if (!types.contains(type[0])) {
     return Misuse("-model-input: unknown type \"", type[0], "\"");
   }
-  input.dtype = types.at(type[0]);
-  double scale = 0;
-  int32_t offset = 0;
-  if (type[0].ends_with('q')
-          ? type.size() != 3 || !absl::SimpleAtod(type[1], &scale) ||
-                !absl::SimpleAtoi(type[2], &offset)
-          : type.size() != 1) {
-    return malformed;
+  input.type = ElementType{types.at(type[0])};
+  if (type.size() != (type[0].ends_with('q') ? 3 : 1)) return malformed;
+  if (type.size() == 3) {
+    auto& [scale, offset] = input.type->quantization.emplace();
+    if (!absl::SimpleAtof(type[1], &scale) || !std::isfinite(scale) ||
+        !absl::SimpleAtoi(type[2], &offset)) {
+      return malformed;
+    }
   }
   for (const std::string_view dim : absl::StrSplit(dims, ',')) {
     int64_t& size = input.shape.emplace_back();
@@ -262,20 +275,30 @@ absl::Status ParseQuantization(const Given& given, Flags& flags) {
   if (given.Has("load-profile") && flags.profile.empty()) {
     return Misuse("-load-profile must not be empty");
   }
-  for (const std::string& list :
-       given.All("keep-original-precision-for-nodes")) {
-    for (const std::string_view kind : absl::StrSplit(list, ',')) {
-      flags.float_kinds.emplace_back(kind);
-    }
-  }
+  flags.float_kinds = given.Items("keep-original-precision-for-nodes");
+  KILN_ASSIGN_OR_RETURN(flags.ranges, given.Meaning<quantize::Method>(
+                                          "quantization-calibration",
+                                          {{"none", quantize::Method::kMinMax},
+                                           {"KL", quantize::Method::kKl}}));
   KILN_ASSIGN_OR_RETURN(
-      const std::string calibration,
-      given.OneOf("quantization-calibration", {"none", "KL"}));
-  flags.clip_ranges = calibration == "KL";
-  if (!flags.profile.empty() &&
-      given.Value("quantization-precision") == "Int16") {
-    flags.warnings.push_back(
-        "-quantization-precision=Int16 is ignored: layers are Int8");
+      flags.quantized_type,
+      given.Meaning<DType>("quantization-precision",
+                           {{"Int8", DType::kI8}, {"Int16", DType::kI16}}));
+  flags.convert_placeholders = given.IsOn("convert-placeholders");
+  if (!flags.convert_placeholders) return absl::OkStatus();
+  KILN_ASSIGN_OR_RETURN(
+      flags.schema, given.Meaning<Schema>(
+                        "quantization-schema",
+                        {{"asymmetric", Schema::kAsymmetric},
+                         {"symmetric", Schema::kSymmetric},
+                         {"symmetric_with_uint8", Schema::kSymmetricWithUint8},
+                         {"symmetric_with_power2_scale",
+                          Schema::kSymmetricWithPower2Scale}}));
+  if (given.IsOn("convert-to-fp16")) {
+    KILN_ASSIGN_OR_RETURN(
+        flags.half_type,
+        given.Meaning<DType>("fp16-format", {{"fp16", DType::kF16},
+                                             {"bfloat16", DType::kBF16}}));
   }
   return absl::OkStatus();
 }
@@ -336,10 +359,17 @@ absl::Status ParseFiles(Tool tool, const Given& given, Flags& flags) {
   if (given.All("model").size() > 1 ||
       std::filesystem::is_directory(flags.model, ignored)) {
     return Misuse(
-        "a folder or two paths mean a Caffe2 model; convert it to ONNX");
+        "a folder or two paths mean a Caffe2 model, and Kiln reads ONNX\n"
+        "  note: PyTorch 1.x converts it: convert-caffe2-to-onnx "
+        "predict_net.pb --caffe2-init-net init_net.pb "
+        "--value-info '{\"data\": [1, [1, 3, 224, 224]]}' -o model.onnx");
   }
   if (flags.model.ends_with("tflite")) {
-    return Misuse(flags.model, " is a TFLite model; convert it to ONNX");
+    return Misuse(
+        flags.model,
+        " is a TFLite model, and Kiln reads ONNX\n"
+        "  note: tf2onnx converts it: python -m tf2onnx.convert --tflite ",
+        flags.model, " --output model.onnx");
   }
   if (given.Has("network-name") && given.Value("network-name").empty()) {
     return Misuse("-network-name must not be empty");
@@ -362,14 +392,10 @@ absl::StatusOr<Flags> ParseFlags(Tool tool,
   const Given given(std::move(values));
   Flags flags{.help = given.IsOn("help")};
   if (flags.help) return flags;
-  for (const FlagSpec& spec : kRefused) {
-    if (given.IsOn(spec.name))
-      return Misuse("-", spec.name, " is not supported");
-  }
-  for (const FlagSpec& spec : kIgnoredWithWarning) {
+  for (const auto& [spec, loss] : kIgnoredWithWarning) {
     if (!given.IsOn(spec.name)) continue;
     flags.warnings.push_back(
-        absl::StrCat("-", spec.name, " is ignored, and writes no file"));
+        absl::StrCat("-", spec.name, " is ignored: ", loss));
   }
   if (tool == Tool::kProfiler) {
     KILN_RETURN_IF_ERROR(ParseProfiling(given, flags));
@@ -380,7 +406,13 @@ absl::StatusOr<Flags> ParseFlags(Tool tool,
   KILN_ASSIGN_OR_RETURN(const std::string api,
                         given.OneOf("bundle-api", {"static", "dynamic"}));
   flags.dynamic_api = api == "dynamic";
-  flags.export_rnn_states = given.IsOn("onnx-export-rnn-states");
+  // No dataset feeds the profiler a state.
+  flags.export_rnn_states =
+      tool == Tool::kCompiler && given.IsOn("onnx-export-rnn-states");
+  flags.instrument = given.IsOn("instrument-ir");
+  flags.instrument_only = given.Items("instrument-ir-only");
+  flags.imported_graph = given.Value("dump-graph-DAG-before-compile");
+  flags.optimized_graph = given.Value("dump-graph-DAG");
   flags.save_assembly = given.IsOn("llvm-save-asm");
   KILN_RETURN_IF_ERROR(ParseFiles(tool, given, flags));
   KILN_RETURN_IF_ERROR(ParseInputs(given, flags));
@@ -417,6 +449,15 @@ usage: model-compiler -backend=CPU -model=FILE -emit-bundle=DIR [flags] [@FILE]
   -load-profile=FILE              quantises, with ranges from model-profiler
   -keep-original-precision-for-nodes=KINDS
   -quantization-calibration=none|KL
+  -quantization-precision=Int8|Int16
+  -convert-placeholders           converts inputs and outputs too
+  -quantization-schema=SCHEMA     for those: asymmetric, symmetric,
+                                  symmetric_with_uint8 or
+                                  symmetric_with_power2_scale
+  -instrument-ir                  calls glow_instrument_before and _after
+  -instrument-ir-only=NAMES       around only these instructions
+  -dump-graph-DAG=FILE            writes the optimised graph for Graphviz
+  -dump-graph-DAG-before-compile=FILE
 )";
 }
 

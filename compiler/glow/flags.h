@@ -9,7 +9,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "compiler/glow/types.h"
 #include "compiler/graph/dtype.h"
+#include "compiler/quantize/ranges.h"
 #include "compiler/target/resolve.h"
 
 namespace kiln::glow {
@@ -17,7 +19,7 @@ namespace kiln::glow {
 struct ModelInput {
   std::string name;
   // Both are absent if only the name was given.
-  std::optional<DType> dtype;
+  std::optional<ElementType> type;
   std::vector<int64_t> shape;
 };
 
@@ -48,7 +50,16 @@ struct Flags {
   bool save_assembly = false;
   std::string profile;  // to load, or for the profiler to write
   std::vector<std::string> float_kinds;
-  bool clip_ranges = false;
+  quantize::Method ranges = quantize::Method::kMinMax;
+  DType quantized_type = DType::kI8;
+  Schema schema = Schema::kAsymmetric;
+  std::optional<DType> half_type;
+  bool convert_placeholders = false;
+  bool instrument = false;
+  std::vector<std::string> instrument_only;
+  // DOT files.
+  std::string imported_graph;
+  std::string optimized_graph;
   std::vector<Dataset> datasets;
   int histogram_bins = 10;
   std::vector<std::string> warnings;

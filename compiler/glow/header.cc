@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "compiler/bundle/c_names.h"
+#include "compiler/glow/instrumentation.h"
 
 namespace kiln::glow {
 namespace {
@@ -26,8 +27,6 @@ constexpr std::string_view kTemplate =
 #define _GLOW_BUNDLE_COMMON_DEFS
 
 #define GLOW_SUCCESS 0
-#define GLOW_MEM_ALIGN(size) __attribute__((aligned(size)))
-#define GLOW_GET_ADDR(base, offset) (((uint8_t *)(base)) + (offset))
 
 struct SymbolTableEntry {
   const char *name;
@@ -51,7 +50,7 @@ struct BundleConfig {
 extern "C" {
 #endif
 
-$2
+$2$5
 /* Align each area to $4 bytes, and load $0.weights.bin into the first. */
 int $3(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *activations);
 
@@ -62,8 +61,31 @@ int $3(uint8_t *constantWeight, uint8_t *mutableWeight, uint8_t *activations);
 #endif
 )";
 
+// Outside the shared part, which a header of the dynamic API may have taken.
+constexpr std::string_view kStaticMacros = R"(#ifndef GLOW_MEM_ALIGN
+#ifdef _MSC_VER
+#define GLOW_MEM_ALIGN(size) __declspec(align(size))
+#else
+#define GLOW_MEM_ALIGN(size) __attribute__((aligned(size)))
+#endif
+#define GLOW_GET_ADDR(base, offset) (((uint8_t *)(base)) + (offset))
+#endif
+
+)";
+
+std::string HookDeclarations() {
+  std::string text = absl::StrCat("\n/* Define these. ", kInstrumentationFile,
+                                  " describes each id and its operands. */\n");
+  for (const std::string_view hook : {kHookBefore, kHookAfter}) {
+    absl::StrAppend(&text, "void ", hook,
+                    "(int id, int kind, int opInp, int opOut, "
+                    "uint8_t **opAddr, int *opSize);\n");
+  }
+  return text;
+}
+
 std::string StaticApi(const Layout& layout, std::string_view prefix) {
-  std::string text;
+  std::string text(kStaticMacros);
   absl::flat_hash_set<std::string> defined;
   const auto define = [&](std::string name, int64_t value) {
     while (!defined.insert(name).second) name += "__1";
@@ -102,11 +124,11 @@ std::string DynamicApi(const Layout& layout, std::string_view network) {
 
 std::string Header(const Layout& layout, const Flags& flags) {
   const std::string upper = absl::AsciiStrToUpper(flags.network_name);
-  return absl::Substitute(kTemplate, flags.network_name, upper,
-                          flags.dynamic_api
-                              ? DynamicApi(layout, flags.network_name)
-                              : StaticApi(layout, upper),
-                          flags.entry_name, kAlignment);
+  return absl::Substitute(
+      kTemplate, flags.network_name, upper,
+      flags.dynamic_api ? DynamicApi(layout, flags.network_name)
+                        : StaticApi(layout, upper),
+      flags.entry_name, kAlignment, flags.instrument ? HookDeclarations() : "");
 }
 
 }  // namespace kiln::glow

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "compiler/driver/abi.h"
+#include "compiler/glow/placeholders.h"
 #include "compiler/importer/importer.h"
 
 namespace kiln::glow {
@@ -37,8 +39,9 @@ int64_t AlignUp(int64_t bytes);
 
 // Places inputs, then state, then outputs. Fails if one is not a plain tensor
 // of a fixed size.
-absl::StatusOr<Layout> LayOutMutableArea(const Abi& abi,
-                                         const ModelFacts& facts);
+absl::StatusOr<Layout> LayOutMutableArea(
+    const Abi& abi, const ModelFacts& facts,
+    absl::Span<const Conversion> conversions);
 
 }  // namespace kiln::glow
 

@@ -12,15 +12,14 @@ namespace {
 
 constexpr size_t kMaxLength = 500;
 
-// Removes an ending like __12.
+}  // namespace
+
 std::string_view WithoutNumber(std::string_view name) {
   const std::string_view head =
       name.substr(0, name.find_last_not_of("0123456789") + 1);
   if (head == name || !head.ends_with("__")) return name;
   return head.substr(0, head.size() - 2);
 }
-
-}  // namespace
 
 std::string Legalize(std::string_view text) {
   std::string name(text);
@@ -32,6 +31,12 @@ std::string Legalize(std::string_view text) {
   const std::string ending =
       absl::StrCat("_trunc_", std::hash<std::string>()(name));
   return name.substr(0, kMaxLength - ending.size()) + ending;
+}
+
+std::string NodeName(const Origin& origin) {
+  return Legalize(origin.name.empty()
+                      ? absl::StrCat(origin.op_type, "_", origin.output)
+                      : origin.name);
 }
 
 Namespace::Namespace(absl::Span<const std::string> node_names)

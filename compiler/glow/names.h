@@ -7,11 +7,18 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
+#include "compiler/graph/graph.h"
 
 namespace kiln::glow {
 
 // Any text as Glow spells it in C and in file names.
 std::string Legalize(std::string_view text);
+
+// Legalised. A nameless node is called after its operator and first output.
+std::string NodeName(const Origin& origin);
+
+// Removes an ending like __12.
+std::string_view WithoutNumber(std::string_view name);
 
 // Glow's one namespace for tensors, initializers and nodes.
 class Namespace {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -80,9 +81,13 @@ std::string ProfileText(const quantize::Profile& profile) {
                    "'\n...\n---\nGraphPreLowerHash: 0x0000000000000000\n"
                    "...\n---\n",
                    profile.empty() ? "[]\n" : "");
+  quantize::Profile sorted;
   for (const auto& [name, distribution] : profile) {
+    sorted[name + ":0"] = distribution;
+  }
+  for (const auto& [name, distribution] : sorted) {
     absl::StrAppendFormat(&text,
-                          "- NodeOutputName: '%s:0'\n  Min: %.8e\n  Max: %.8e\n"
+                          "- NodeOutputName: '%s'\n  Min: %.8e\n  Max: %.8e\n"
                           "  Histogram: [ %s ]\n",
                           name, distribution.min, distribution.max,
                           absl::StrJoin(distribution.histogram, ", ",
@@ -94,7 +99,7 @@ std::string ProfileText(const quantize::Profile& profile) {
   return text + "...\n";
 }
 
-absl::StatusOr<quantize::Profile> ReadProfile(const std::string& file) {
+absl::StatusOr<ProfileFile> ReadProfile(const std::string& file) {
   const auto invalid = [&](const auto&... parts) {
     return absl::InvalidArgumentError(absl::StrCat(file, ": ", parts...));
   };
@@ -104,7 +109,8 @@ absl::StatusOr<quantize::Profile> ReadProfile(const std::string& file) {
     return invalid("this is not a profile: it has no GlowToolsVersion");
   }
   std::string_view version = Unquoted(items[0]["GlowToolsVersion"]);
-  if (absl::ConsumePrefix(&version, kFormat) && version != kVersion) {
+  const bool is_from_glow = !absl::ConsumePrefix(&version, kFormat);
+  if (!is_from_glow && version != kVersion) {
     return invalid("the profile has format ", version,
                    ", and this compiler reads format ", kVersion,
                    "\n  note: run model-profiler again");
@@ -118,13 +124,19 @@ absl::StatusOr<quantize::Profile> ReadProfile(const std::string& file) {
                      " needs a NodeOutputName, a finite Min that "
                      "is not above its Max, and a Histogram of counts");
     }
-    const auto [entry, added] =
-        profile.try_emplace(Legalize(name.substr(0, name.rfind(':'))), read);
-    if (added) continue;
-    entry->second = {std::min(entry->second.min, read.min),
-                     std::max(entry->second.max, read.max)};
+    Include(profile, Legalize(name.substr(0, name.rfind(':'))), read);
   }
-  return profile;
+  return ProfileFile{std::move(profile), is_from_glow};
+}
+
+void Include(quantize::Profile& profile, const std::string& name,
+             const quantize::Distribution& distribution) {
+  quantize::Distribution& known =
+      profile.try_emplace(name, distribution).first->second;
+  // Equal ranges are one tensor, reshaped or transposed.
+  if (known.min == distribution.min && known.max == distribution.max) return;
+  known = {std::min(known.min, distribution.min),
+           std::max(known.max, distribution.max)};
 }
 
 }  // namespace kiln::glow

@@ -13,8 +13,16 @@ namespace kiln::glow {
 // The profile's names must be legalised.
 std::string ProfileText(const quantize::Profile& profile);
 
-// Also one that Glow wrote. The results of one node share a range.
-absl::StatusOr<quantize::Profile> ReadProfile(const std::string& file);
+struct ProfileFile {
+  quantize::Profile profile;  // the results of one node share a range
+  bool is_from_glow = false;
+};
+
+absl::StatusOr<ProfileFile> ReadProfile(const std::string& file);
+
+// Adds an entry, or widens the one of that name, which loses its histogram.
+void Include(quantize::Profile& profile, const std::string& name,
+             const quantize::Distribution& distribution);
 
 }  // namespace kiln::glow
 

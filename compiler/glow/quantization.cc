@@ -1,137 +1,159 @@
 #include "compiler/glow/quantization.h"
 
-#include <cstdio>
-#include <filesystem>
+#include <cstddef>
+#include <optional>
 #include <string>
-#include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
-#include "compiler/bundle/output_folder.h"
+#include "absl/types/span.h"
+#include "compiler/glow/kinds.h"
 #include "compiler/glow/names.h"
 #include "compiler/glow/profile_file.h"
-#include "compiler/quantize/layers.h"
-#include "compiler/quantize/measure.h"
+#include "compiler/glow/profile_names.h"
+#include "compiler/glow/types.h"
+#include "compiler/glow/warning.h"
+#include "compiler/quantize/existing.h"
 #include "compiler/quantize/ranges.h"
-#include "compiler/quantize/samples.h"
 #include "compiler/support/status.h"
 
 namespace kiln::glow {
 namespace {
 
-namespace fs = std::filesystem;
 using quantize::Layer;
-using quantize::TensorFile;
+using quantize::Profile;
 
-// Glow's kinds of node, and the operators that can become them.
-constexpr std::pair<std::string_view, std::string_view> kKinds[] = {
-    {"Convolution", "Conv"},    {"Convolution3D", "Conv"},
-    {"FullyConnected", "Gemm"}, {"FullyConnected", "MatMul"},
-    {"BatchMatMul", "MatMul"},  {"MatMul", "Gemm"},
-    {"FullyConnected", "LSTM"}, {"FullyConnected", "GRU"},
-    {"FullyConnected", "RNN"}};
-
-bool IsOfKind(const Layer& layer, std::string_view kind) {
-  const std::string_view op_type = layer.origin.op_type;
-  return kind == op_type ||
-         absl::c_linear_search(kKinds, std::pair(kind, op_type));
-}
-
-std::vector<Layer> LayersByLegalName(Graph& graph) {
-  std::vector<Layer> layers = quantize::FindLayers(graph);
-  for (Layer& layer : layers) layer.operand = Legalize(layer.operand);
-  return layers;
-}
-
-absl::StatusOr<std::vector<fs::path>> PathsOf(const Dataset& dataset) {
-  if (!dataset.is_list) return quantize::FilesIn(dataset.path);
-  KILN_ASSIGN_OR_RETURN(const std::string text,
-                        quantize::ReadText(dataset.path));
-  const fs::path base = dataset.base;
-  std::vector<fs::path> paths;
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
-    line = absl::StripAsciiWhitespace(line.substr(0, line.find(',')));
-    if (line.empty() || line.starts_with('#')) continue;
-    // What follows a space is a label, unless it is part of a file's name.
-    if (std::error_code error; !fs::is_regular_file(base / line, error)) {
-      line = line.substr(0, line.find_first_of(" \t"));
-    }
-    paths.push_back(base / line);
+absl::StatusOr<Profile> LoadProfile(const Graph& graph, const ModelFacts& facts,
+                                    const Flags& flags) {
+  if (flags.profile.empty()) return Profile();
+  KILN_ASSIGN_OR_RETURN(const ProfileFile file, ReadProfile(flags.profile));
+  if (flags.ranges == quantize::Method::kKl &&
+      absl::c_none_of(file.profile, [](const auto& entry) {
+        return entry.second.histogram.size() > quantize::kHighestByte;
+      })) {
+    Warn(
+        "-quantization-calibration=KL changes nothing with so few bins\n"
+        "  note: profile with -num-histogram-bins=2048");
   }
-  return paths;
+  return file.is_from_glow ? ByOnnxNames(file.profile, graph, facts)
+                           : file.profile;
 }
 
-absl::StatusOr<std::vector<quantize::Sample>> SamplesOf(const Graph& graph,
-                                                        const Flags& flags) {
-  std::vector<std::vector<TensorFile>> files(graph.inputs.size());
-  for (const Dataset& dataset : flags.datasets) {
-    const auto port = absl::c_find_if(
-        graph.inputs, [&](const Port& p) { return p.name == dataset.input; });
-    if (port == graph.inputs.end()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "-input-dataset: the model has no input \"", dataset.input, "\""));
-    }
-    KILN_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, PathsOf(dataset));
-    for (const fs::path& path : paths) {
-      files[port - graph.inputs.begin()].push_back(
-          {path, dataset.is_text ? TensorFile::Format::kText
-                                 : TensorFile::Format::kBytes});
+// Null if it keeps its own.
+absl::StatusOr<std::optional<ElementType>> ConvertedType(
+    const Terminal& terminal, const Graph& graph, const Profile& profile,
+    const Flags& flags) {
+  const Port& port = terminal.PortIn(graph);
+  const DType dtype = port.tensors[0].dtype;
+  for (const ModelInput& input : flags.inputs) {
+    if (terminal.is_input && input.name == port.name && input.type &&
+        input.type->quantization && dtype == DType::kF32) {
+      return input.type;
     }
   }
-  return quantize::Zip(graph.inputs, files);
+  if (!flags.convert_placeholders || terminal.neighbours.size() != 1) {
+    return std::nullopt;
+  }
+  if (dtype == DType::kI64) return ElementType{DType::kI32};
+  if (dtype != DType::kF32 ||
+      IsOfAnyKind(terminal.neighbours[0], flags.float_kinds)) {
+    return std::nullopt;
+  }
+  if (flags.profile.empty()) {
+    if (!flags.half_type) return std::nullopt;
+    return ElementType{*flags.half_type};
+  }
+  const std::string name = terminal.ProfileName(graph);
+  const auto entry = profile.find(name);
+  if (entry == profile.end()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        flags.profile, ": it has no \"", name,
+        ":0\", which -convert-placeholders needs for \"", port.name,
+        "\"\n  note: run model-profiler on this model"));
+  }
+  return QuantizedType(flags.quantized_type, flags.schema, entry->second.min,
+                       entry->second.max);
 }
 
-}  // namespace
-
-absl::Status WriteProfile(Graph graph, const Flags& flags) {
-  KILN_ASSIGN_OR_RETURN(const std::vector<quantize::Sample> samples,
-                        SamplesOf(graph, flags));
-  const std::vector<Layer> layers = LayersByLegalName(graph);
-  KILN_ASSIGN_OR_RETURN(const quantize::Profile profile,
-                        quantize::Calibrate(std::move(graph), layers, samples,
-                                            flags.histogram_bins));
-  return WriteFile(flags.profile, ProfileText(profile));
-}
-
-absl::Status ApplyProfile(Graph& graph, const Flags& flags) {
-  KILN_ASSIGN_OR_RETURN(const quantize::Profile profile,
-                        ReadProfile(flags.profile));
-  std::vector<Layer> covered;
-  std::string warnings;
-  for (Layer& layer : LayersByLegalName(graph)) {
-    if (absl::c_any_of(flags.float_kinds, [&](std::string_view kind) {
-          return IsOfKind(layer, kind);
-        })) {
+// Layers then take an input's bytes as they come, and round nothing twice.
+void AdoptInputRanges(absl::Span<const Conversion> conversions,
+                      const Graph& graph, Profile& profile) {
+  for (const auto& [terminal, type] : conversions) {
+    if (!terminal.is_input || !type.quantization || type.dtype != DType::kI8) {
       continue;
     }
-    const auto entry = profile.find(layer.operand);
-    if (entry == profile.end()) {
-      absl::StrAppend(&warnings, "warning: the profile has no \"",
-                      layer.operand, ":0\", so ", layer.origin.ToString(),
-                      " stays float\n");
-      continue;
-    }
-    layer.encoding = quantize::ChooseEncoding(
-        entry->second, flags.clip_ranges ? quantize::Method::kHistogram
-                                         : quantize::Method::kMinMax);
-    covered.push_back(std::move(layer));
+    const auto real = [&](Scalar level) {
+      return static_cast<float>(RealValue(*type.quantization, level));
+    };
+    profile[terminal.ProfileName(graph)] = {real(Scalar::Lowest(type.dtype)),
+                                            real(Scalar::Highest(type.dtype))};
   }
-  if (covered.empty() && !warnings.empty()) {
+}
+
+absl::Status QuantizeCovered(Graph& graph, std::vector<Layer> layers,
+                             const Profile& profile, const Flags& flags) {
+  const auto is_covered = [&](const Layer& layer) {
+    return profile.contains(layer.operand);
+  };
+  if (layers.empty()) {
+    Warn("there is nothing to quantise");
+  } else if (absl::c_none_of(layers, is_covered)) {
     return absl::InvalidArgumentError(
         absl::StrCat(flags.profile,
                      ": it covers none of the layers to quantise\n"
                      "  note: run model-profiler on this model"));
   }
-  if (covered.empty()) warnings = "warning: there is nothing to quantise\n";
-  absl::FPrintF(stderr, "%s", warnings);
+  std::vector<Layer> covered;
+  for (Layer& layer : layers) {
+    if (!is_covered(layer)) {
+      Warn(absl::StrCat("the profile has no \"", layer.operand, ":0\", so ",
+                        layer.origin.ToString(), " stays float"));
+      continue;
+    }
+    layer.encoding =
+        quantize::ChooseEncoding(profile.at(layer.operand), flags.ranges);
+    covered.push_back(std::move(layer));
+  }
   quantize::QuantizeLayers(graph, covered);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Layer> LayersByLegalName(Graph& graph) {
+  std::vector<Layer> layers = quantize::FindFloatLayers(graph).layers;
+  for (Layer& layer : layers) layer.operand = Legalize(layer.operand);
+  return layers;
+}
+
+absl::StatusOr<Precision> ApplyPrecision(Graph& graph, const ModelFacts& facts,
+                                         const Flags& flags) {
+  KILN_ASSIGN_OR_RETURN(Profile profile, LoadProfile(graph, facts, flags));
+  Precision precision;
+  for (const Terminal& terminal : FindTerminals(graph, facts)) {
+    KILN_ASSIGN_OR_RETURN(const std::optional<ElementType> type,
+                          ConvertedType(terminal, graph, profile, flags));
+    if (type) precision.conversions.push_back({terminal, *type});
+  }
+  if (!flags.profile.empty()) {
+    std::vector<Layer> layers = LayersByLegalName(graph);
+    const size_t kept = std::erase_if(layers, [&](const Layer& layer) {
+      return IsOfAnyKind(layer.origin, flags.float_kinds);
+    });
+    if (flags.quantized_type == DType::kI8) {
+      AdoptInputRanges(precision.conversions, graph, profile);
+      KILN_RETURN_IF_ERROR(
+          QuantizeCovered(graph, std::move(layers), profile, flags));
+    } else if (kept == 0) {
+      // Whoever asks for Int16 has found bytes too coarse.
+      precision.weights = WeightFormat::kF16;
+    }
+  }
+  Convert(graph, precision.conversions);
+  return precision;
 }
 
 }  // namespace kiln::glow

@@ -1,9 +1,8 @@
 #include "compiler/glow/tool.h"
 
-#include <cstdio>
-
 #include "absl/strings/str_format.h"
 #include "compiler/glow/bundle.h"
+#include "compiler/glow/warning.h"
 #include "compiler/support/status.h"
 
 namespace kiln::glow {
@@ -14,9 +13,7 @@ absl::Status RunTool(Tool tool, const std::vector<std::string>& arguments) {
     absl::PrintF("%s", Usage(tool));
     return absl::OkStatus();
   }
-  for (const std::string& warning : flags.warnings) {
-    absl::FPrintF(stderr, "warning: %s\n", warning);
-  }
+  for (const std::string& warning : flags.warnings) Warn(warning);
   return tool == Tool::kProfiler ? EmitProfile(flags) : EmitBundle(flags);
 }
 

@@ -96,7 +96,9 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
   for (const Layer& layer : layers) {
     probes.push_back({layer.operand, layer.input});
   }
-  probes.insert(probes.end(), more.begin(), more.end());
+  for (const Probe& probe : more) {
+    if (std::ranges::count(probes, probe) == 0) probes.push_back(probe);
+  }
   if (probes.empty()) return Profile();
   Profile profile;
   graph.outputs.clear();

@@ -19,6 +19,8 @@ namespace kiln::quantize {
 struct Probe {
   std::string name;
   Value value;
+
+  bool operator==(const Probe&) const = default;
 };
 
 // What the layers' inputs hold in the float model, and the finite numbers of

@@ -39,6 +39,9 @@ absl::Status Invalid(const fs::path& path, const Parts&... parts) {
 absl::StatusOr<std::string> ReadBytes(const fs::path& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file) return Invalid(path, std::generic_category().message(errno));
+  if (std::error_code error; fs::is_directory(path, error)) {
+    return Invalid(path, "it is a folder");
+  }
   std::ostringstream contents;
   contents << file.rdbuf();
   return std::move(contents).str();

@@ -83,6 +83,24 @@ class QuantizeTest(TargetWorkspace):
         self.assertLess(clipped[0, 0], 39)
         self.assertLess(rms_error(clipped, x), rms_error(self.result(*QUANTIZE), x))
 
+    def test_kl_clips_outliers_but_not_what_follows_a_relu(self):
+        x, w = np.maximum(normal(1024, 64), 0), np.eye(64, dtype=np.float32)
+        x[0, 0] = 40
+        self.save("y = MatMul(x, w)", x, w=w)
+        clipped = self.result(*QUANTIZE, "--ranges=kl")
+        self.assertTrue(3 < clipped[0, 0] < 6, clipped[0, 0])
+        self.assertLess(rms_error(clipped[1:], x[1:]), 0.01)
+
+    def test_leaves_what_is_quantised_already(self):
+        x, scale = normal(2, 64), np.array(0.02, np.float32)
+        nodes = "q = QuantizeLinear(u, scale, zero) w = DequantizeLinear(q, scale, zero)"
+        weights = {"u": normal(64, 64), "scale": scale, "zero": np.array(0, np.int8)}
+        self.save(f"{nodes} y = MatMul(x, w)", x, **weights)
+        self.assertRegex(self.compile(*QUANTIZE), "already: 1\n.*changed nothing")
+        np.testing.assert_array_equal(self.result(*QUANTIZE), self.result())
+        self.save(f"{nodes} h = MatMul(x, w) y = MatMul(h, v)", x, v=normal(64, 8), **weights)
+        self.assertRegex(self.compile(*QUANTIZE), "already: 1\nlayers in int8: 1;")
+
     def test_every_kind_of_file_gives_the_same_bundle(self):
         x = normal(3, 4)
         self.save("y = MatMul(x, w)", x, w=normal(4, 4))

@@ -1,37 +1,18 @@
 """model-profiler and model-compiler -load-profile, called as a Glow user's scripts do."""
 
-import os
 import re
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
-COMPILER = Path(os.environ["MODEL_COMPILER"]).absolute()
-PROFILER = Path(os.environ["MODEL_PROFILER"]).absolute()
+from tests.native.glow_workspace import DTYPES, PROFILER, GlowWorkspace
 
 RANDOM = np.random.default_rng(0)
-U, V = RANDOM.normal(size=(2, 64, 64)).astype(np.float32)
+U, V = (RANDOM.normal(size=shape).astype(np.float32) for shape in ((64, 128), (128, 64)))
 SAMPLES = RANDOM.normal(size=(3, 1, 64)).astype(np.float32)
-MODEL = """<ir_version: 8, opset_import: ["": 17]> net (float[1,64] x) => (float[1,64] y) {
+MODEL = """(float[1,64] x) => (float[1,64] y) {
     [first] a = MatMul(x, u) ["/act"] b = Relu(a) [second] y = Gemm(b, v) }"""
-PROGRAM = """
-#include <stdio.h>
-#include "net.h"
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t constants[NET_CONSTANT_MEM_SIZE] = {
-#include "net.weights.txt"
-};
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t tensors[NET_MUTABLE_MEM_SIZE];
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t activations[NET_ACTIVATIONS_MEM_SIZE];
-int main(void) {
-  return fread(tensors + NET_x, 4, 64, stdin) != 64 || net(constants, tensors, activations) ||
-         fwrite(tensors + NET_y, 4, 64, stdout) != 64;
-}
-"""
+EXACT = (np.maximum(SAMPLES[0] @ U, 0) @ V).ravel()
 FROM_GLOW = """---
 GlowToolsVersion: '2021-03-04'
 ...
@@ -52,31 +33,34 @@ GraphPreLowerHash: 0x1234567890ABCDEF
 """
 
 
-class ProfileTest(unittest.TestCase):
+def glow_profile(ranges):
+    return FROM_GLOW[: FROM_GLOW.index("- Node")] + "".join(
+        f"- NodeOutputName:  '{name}:0'\n  Min:             {low}\n  Max:             {high}\n"
+        "  Histogram:       [ 3141, 4009, 6343, 9244, 10423, 10833, 9971, 7609, \n"
+        "                     6809, 82146 ]\n"
+        for name, (low, high) in ranges.items()
+    )
+
+
+def rms_error(actual, exact):
+    return np.linalg.norm(actual - exact) / np.linalg.norm(exact)
+
+
+class ProfileTest(GlowWorkspace):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        super().setUp()
         self.profile = self.folder / "net.yml"
-        model = onnx.parser.parse_model(MODEL)
-        model.graph.initializer.extend(map(numpy_helper.from_array, (U, V), "uv"))
-        onnx.save(model, self.folder / "net.onnx")
+        self.save(MODEL, u=U, v=V)
         (self.folder / "raw").mkdir()
         for i, sample in enumerate(SAMPLES):
             sample.tofile(self.folder / f"raw/{i}.bin")
 
-    def call(self, *command, fails=False):
-        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-        self.assertIn(result.returncode, (1, 2) if fails else (0,), result.stderr)
-        return result.stderr
-
-    def measure(self, dataset="x,rawbin,dir,raw", **expected):
+    def measure(self, dataset="x,rawbin,dir,raw", *more, **expected):
         flags = ["-model=net.onnx", "-dump-profile=net.yml", f"-input-dataset={dataset}"]
-        return self.call(PROFILER, *flags, **expected)
+        return self.call(PROFILER, *flags, *more, **expected)
 
     def compile(self, *flags, **expected):
-        common = ["-backend=CPU", "-model=net.onnx", "-emit-bundle=.", "-load-profile=net.yml"]
-        return self.call(COMPILER, *common, *flags, **expected)
+        return super().compile("-load-profile=net.yml", "-bundle-api=dynamic", *flags, **expected)
 
     def assert_float_layers(self, count):
         size = (self.folder / "net.weights.bin").stat().st_size
@@ -89,14 +73,81 @@ class ProfileTest(unittest.TestCase):
         self.assertEqual(list(map(int, entry[3].split(","))), list(np.histogram(SAMPLES)[0]))
         self.assertEqual(self.compile("-quantization-schema=symmetric"), "")
         self.assert_float_layers(0)
-        (self.folder / "main.c").write_text(PROGRAM)
-        self.call("gcc", "main.c", "net.o", "-o", "main")
-        output = subprocess.check_output([self.folder / "main"], input=SAMPLES[0].tobytes())
-        exact = np.maximum(SAMPLES[0] @ U, 0) @ V
-        error = np.linalg.norm(np.frombuffer(output, np.float32) - exact) / np.linalg.norm(exact)
-        self.assertTrue(1e-3 < error < 0.03, error)
+        self.assertTrue(1e-3 < rms_error(self.infer(x=SAMPLES[0])["y"], EXACT) < 0.03)
         self.compile("-keep-original-precision-for-nodes=SoftMax,FullyConnected")
         self.assert_float_layers(2)
+
+    def test_converts_placeholders_with_each_schema_and_precision(self):
+        self.profile.write_text(glow_profile({"x": (0, 3), "_act": (0, 30), "second": (-90, 160)}))
+        x = np.clip(SAMPLES[0], 0, 3)
+        exact = (np.maximum(x @ U, 0) @ V).ravel()
+        for (bits, schema), expected in {
+            (8, "asymmetric"): [3 / 255, -128, 250 / 255, -36],
+            (8, "symmetric"): [3 / 127, 0, 160 / 127, 0],
+            (8, "symmetric_with_uint8"): [3 / 255, -128, 160 / 127, 0],
+            (8, "symmetric_with_power2_scale"): [2**-5, 0, 2, 0],
+            (16, "asymmetric"): [3 / 65535, -32768, 250 / 65535, -9175],
+            (16, "symmetric"): [3 / 32767, 0, 160 / 32767, 0],
+            (16, "symmetric_with_uint8"): [3 / 65535, -32768, 160 / 32767, 0],
+            (16, "symmetric_with_power2_scale"): [2**-13, 0, 2**-7, 0],
+        }.items():
+            with self.subTest(bits=bits, schema=schema):
+                flags = [f"-quantization-precision=Int{bits}", f"-quantization-schema={schema}"]
+                self.assertEqual(self.compile("-convert-placeholders", *flags), "")
+                (x_type, *x_map), (y_type, *y_map) = self.types().values()
+                self.assertEqual([x_type, y_type], [f"i{bits}"] * 2)
+                np.testing.assert_allclose(x_map + y_map, expected, rtol=1e-7)
+                y = self.infer(x=np.round(x / x_map[0]) + x_map[1])["y"]
+                limits = np.iinfo(DTYPES[y_type])
+                clipped = np.clip(exact / y_map[0] + y_map[1], limits.min, limits.max)
+                error = rms_error(y - np.float32(y_map[1]), clipped - y_map[1])
+                self.assertLess(error, 0.03 if bits == 8 else 1e-3)
+        self.assert_float_layers(2 / 3)  # as large as with two bytes for each weight
+
+    def test_leaves_placeholders_of_kept_nodes_and_with_two_readers(self):
+        nodes = "{ a = MatMul(x, u) b = Add(a, x) y = Softmax(b) z = Neg(b) }"
+        self.save(f"(float[1,64] x) => (float[1,64] y, float[1,64] z) {nodes}", u=U[:, :64])
+        self.measure()
+        self.compile("-convert-placeholders", "-keep-original-precision-for-nodes=SoftMax")
+        self.assertEqual([dtype for dtype, _, _ in self.types().values()], ["float", "float", "i8"])
+        _, scale, offset = self.types()["z"]
+        z = (self.infer(x=SAMPLES[0])["z"] - np.float32(offset)) * scale
+        self.assertLess(rms_error(z, -(SAMPLES[0] @ U[:, :64] + SAMPLES[0])), 0.03)
+
+    def test_kl_clips_an_outlier_when_there_are_enough_bins(self):
+        many = np.random.default_rng(1).normal(size=(200, 64)).astype(np.float32)
+        many[0, 0] = 60
+        for i, sample in enumerate(many):
+            sample.tofile(self.folder / f"raw/more{i}.bin")
+        self.measure()
+        self.assertIn("so few bins", self.compile("-quantization-calibration=KL"))
+        whole_range = rms_error(self.infer(x=SAMPLES[0])["y"], EXACT)
+        self.measure("x,rawbin,dir,raw", "-num-histogram-bins=2048")
+        self.assertEqual(self.compile("-quantization-calibration=KL"), "")
+        self.assertLess(rms_error(self.infer(x=SAMPLES[0])["y"], EXACT), whole_range / 2)
+
+    def test_finds_ranges_among_the_nodes_that_glow_makes(self):
+        random = np.random.default_rng(2)
+        f, g, h, k = random.normal(size=(4, 4, 4, 1, 1)).astype(np.float32) / 2
+        self.save(
+            """(float[1,4,4,4] x) => (float[1,4,4,4] y) { [one] a = Conv(x, f)
+            [two] b = Conv(a, g) [bn] c = BatchNormalization(b, ones, zeros, zeros, ones)
+            [three] d = Conv(c, h) e = Relu(d) [four] y = Conv(e, k) }""",
+            **{"f": f / 100, "g": g, "h": h, "k": k},
+            ones=np.ones(4, np.float32),
+            zeros=np.zeros(4, np.float32),
+        )
+        self.measure()
+        ours = re.findall(r"'(\w+):0'\s+Min: (\S+)\s+Max: (\S+)", self.profile.read_text())
+        ranges = {name: (low, high) for name, low, high in ours}
+        self.compile()
+        expected = (self.folder / "net.weights.bin").read_bytes()
+        # Glow transposes each convolution's input, folds `bn` away, and moves the Relu.
+        parts = {"x": "x", "one__1": "x", "one__2": "one", "two__2": "bn", "Relu_e__1": "Relu_e"}
+        self.profile.write_text(glow_profile({part: ranges[of] for part, of in parts.items()}))
+        self.assertEqual(self.compile(), "")
+        self.assertEqual((self.folder / "net.weights.bin").read_bytes(), expected)
+        self.assertIn('no "four:0"', self.compile("-convert-placeholders", fails=True))
 
     def test_reads_lists_and_text_as_people_save_them(self):
         self.measure()
@@ -109,6 +160,11 @@ class ProfileTest(unittest.TestCase):
         (self.folder / "list").write_text("\ufeff0.txt,7\r\n\r\n1.txt 3\nthe last", "utf-8")
         self.measure("x,rawtxt,file,list,text")
         self.assertEqual(self.profile.read_text(), expected)
+        cells = "\r".join(f'"{float(x)!r}";' for x in SAMPLES[0, 0])
+        (self.folder / "text/é, 0").write_text(cells, "utf-16")
+        (self.folder / "list").write_text('"text\\é, 0";7\r;\rtext/1.txt\t3\rtext/the last', "utf-16")
+        self.measure("x,rawtxt,file,list")
+        self.assertEqual(self.profile.read_text(), expected)
 
     def test_takes_what_matches_from_a_profile_of_glow(self):
         self.profile.write_text(FROM_GLOW)
@@ -116,10 +172,14 @@ class ProfileTest(unittest.TestCase):
         self.assert_float_layers(1)
 
     def test_refuses_bad_data_and_profiles(self):
+        (self.folder / "german").write_text("0,5;" * 64)
+        (self.folder / "list").write_text("german\n")
         for dataset, message in {
+            "x,rawtxt,file,list": "decimal comma",
+            "x,rawtxt,file,list,raw": 'line 1: there is no file "raw/german"',
             "z,rawbin,dir,raw": 'no input "z"',
             "x,png,dir,raw": "must be NAME",
-            "x,rawtxt,dir,raw": "is not a number",
+            "x,rawtxt,dir,raw": "raw/0.bin: ",
             "x,rawbin,file,absent": "absent: No such file",
         }.items():
             self.assertIn(message, self.measure(dataset, fails=True))

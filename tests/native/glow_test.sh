@@ -22,10 +22,10 @@ echo "-model='$here/models/accumulate.onnxtxt' -network-name memory" >flags
 [[ $(llvm-nm --extern-only --defined-only --format=just-symbols memory.o) == step ]]
 
 strict=(-Wall -Wextra -Werror -pedantic -iquote . -iquote "$here")
-gcc -std=c99 "${strict[@]}" "$here/glow_program.c" memory.o A1_dense_v0_5.o -o program
-./program
-g++ "${strict[@]}" -x c++ "$here/glow_program.c" -x none memory.o A1_dense_v0_5.o -o program
-./program
+for build in "gcc -std=c99" "clang -std=c99" "g++ -x c++" "clang++ -x c++"; do
+  $build "${strict[@]}" "$here/glow_program.c" -x none memory.o A1_dense_v0_5.o -o program
+  ./program
+done
 
 "$compiler" @flags -emit-bundle=m4 -onnx-define-symbol=N,1 -llvm-save-asm \
   -target=arm -mcpu=cortex-m4 -float-abi=hard
@@ -48,5 +48,5 @@ refuses 'size above 0' @flags -onnx-define-symbol=N,0
 refuses 'twice' @flags -model-input=spare -model-input=spare
 refuses 'must be NAME' @flags '-model-input=spare,float,[]'
 refuses 'is f32 in the model' @flags '-model-input=spare,int32,[3]'
-refuses 'not supported' @flags -convert-placeholders
+refuses 'must be asymmetric' @flags -convert-placeholders -quantization-schema=Symmetric
 refuses 'fixed size' -model="$here/models/lookup.onnxtxt" -onnx-define-symbol=N,1
