@@ -70,6 +70,10 @@ std::optional<OffsetByte> MatchOffsetByte(const Expr& expr) {
   return OffsetByte{expr.operand(0).operand(0), zero};
 }
 
+Expr NibbleAt(const Expr& word, Dim step) {
+  return (word >> Cast(DType::kI32, Mod(step, kNibblesPerWord) * 4)) & 15;
+}
+
 int TileRows(const Target& target, int vectors) {
   // Each row may need its own address register.
   constexpr int kMostRows = 8;

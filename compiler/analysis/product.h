@@ -11,6 +11,10 @@
 
 namespace kiln {
 
+inline constexpr int kCacheLine = 64;
+// Two units, each busy for four cycles, need this many independent sums.
+inline constexpr int kSumsToFillPipeline = 8;
+
 // A Reduce seen as a batch of matrix products. A convolution is one, with its
 // output positions as rows and its window and channels as depth.
 struct ProductForm {
@@ -37,6 +41,10 @@ struct OffsetByte {
   Expr zero;   // i32, within the range of one or the other
 };
 std::optional<OffsetByte> MatchOffsetByte(const Expr& expr);
+
+// 4-bit weights are packed unsigned, with neighbours in depth sharing an i32.
+inline constexpr int kNibblesPerWord = 8;
+Expr NibbleAt(const Expr& word, Dim step);
 
 // The rows of a register tile that is `vectors` wide.
 int TileRows(const Target& target, int vectors);

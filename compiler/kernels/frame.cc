@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/product.h"
 #include "compiler/math/expand.h"
 #include "compiler/support/check.h"
 
@@ -76,7 +77,6 @@ loops::Reg Frame::Symbol(Dim symbol) const {
 }
 
 Dim Frame::ReserveScratch(Dim bytes) {
-  constexpr int kCacheLine = 64;
   const Dim offset = scratch_bytes_;
   scratch_bytes_ = offset + CeilDiv(bytes, kCacheLine) * kCacheLine;
   return offset;

@@ -10,13 +10,13 @@
 
 #include "compiler/analysis/access.h"
 #include "compiler/kernels/generators.h"
+#include "compiler/kernels/nibble_row.h"
 #include "compiler/kernels/product_loops.h"
 #include "compiler/kernels/register_tile.h"
 
 namespace kiln::kernels {
 namespace {
 
-constexpr int kCacheLine = 64;
 constexpr int kCheapDecoder = 2;  // a load and a conversion
 
 class ProductGenerator {
@@ -73,13 +73,17 @@ class ProductGenerator {
     const int64_t fewest_rows =
         Evaluate(loops_.row_count, [](Dim) { return 1; });
     const int per_sum = target_.family == Target::Family::kWasm ? 2 : 1;
-    const int most = std::min(
-        kStreams, (target_.vector_registers - 3) / per_sum / loops_.vectors);
+    const bool nibbles = MatchNibbles(loops_).has_value();
+    const int most = nibbles
+                         ? kNibbleRowVectors / loops_.vectors
+                         : std::min(kStreams, (target_.vector_registers - 3) /
+                                                  per_sum / loops_.vectors);
     const bool large =
         Typical(Depth() * loops_.columns) * ByteSize(loops_.type) >
         target_.l1_bytes;
     return fewest_rows <= 1 && large && most > 1 && !target_.optimize_size &&
-                   loops_.taps.empty() && Cost(loops_.right) <= kCheapDecoder &&
+                   (nibbles || (loops_.taps.empty() &&
+                                Cost(loops_.right) <= kCheapDecoder)) &&
                    Extent(loops_.panel).lower() >= int64_t{2} * most
                ? most
                : 1;
@@ -135,8 +139,10 @@ class ProductGenerator {
   }
 
   void DecodePanel(Emitter e) {
-    const int steps =
-        loops_.shares_bytes && Mod(Extent(loops_.run), 2) == Dim(0) ? 2 : 1;
+    const int steps = loops_.shares_words &&
+                              Mod(Extent(loops_.run), kNibblesPerWord) == Dim(0)
+                          ? kNibblesPerWord
+                          : 1;
     const Dim round = frame_.NewAxis(FloorDiv(Extent(loops_.run), steps));
     const int lanes = loops_.lanes * loops_.group;
     const auto at = [&](const Expr& expr, int step, int vector) {

@@ -58,12 +58,12 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
   }
   input_rows = SimplifyAxes(frame, form.rows, {&left, &inside});
 
-  // Unrolling resolves shared bytes; splitting would leave a loop of two steps.
-  shares_bytes = !depth.empty() &&
+  // Unrolling resolves shared words; splitting would leave a short loop.
+  shares_words = !depth.empty() &&
                  std::ranges::any_of(Loads(right), [&](const Expr& load) {
                    return !Stride(load, depth.back());
                  });
-  taps = shares_bytes ? depth
+  taps = shares_words ? depth
                       : SimplifyAxes(frame, depth, {&left, &inside, &right});
   if (!taps.empty()) {
     run = taps.back();
@@ -72,6 +72,12 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
   const std::optional<Dim> stride = Stride(left, run);
   KILN_CHECK(stride.has_value() && !Uses(inside, run));
   left_step = stride.value_or(0) * ByteSize(left.dtype());
+}
+
+Expr ProductLoops::InVector(const Expr& expr, int vector) const {
+  return ReplaceAxes(expr, {right_axis, panel},
+                     {right_axis + vector % vectors * lanes * group,
+                      panel + vector / vectors});
 }
 
 TileRow::TileRow(const Emitter& e, const std::vector<Dim>& axes, Reg first,

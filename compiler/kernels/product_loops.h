@@ -18,6 +18,10 @@ struct ProductLoops {
   ProductLoops(Frame& frame, const Node& node, const ProductForm& form,
                const Expr& destination);
 
+  // An expression over `right_axis` for one vector of a tile's row, which may
+  // go on into the next panels.
+  Expr InVector(const Expr& expr, int vector) const;
+
   DType type;
   int width;  // of a panel and of the register tile
   int lanes;
@@ -26,8 +30,8 @@ struct ProductLoops {
   int group = 1;  // depth elements in each lane
   // Products of bytes may be added in pairs at 16 bits.
   bool small_weights = false;
-  // Two steps of depth share a byte of the right operand.
-  bool shares_bytes = false;
+  // Several steps of depth share a word of the right operand.
+  bool shares_words = false;
   Dim row_count;
   Dim columns;
 

@@ -8,13 +8,12 @@
 
 #include "compiler/analysis/access.h"
 #include "compiler/kernels/nest.h"
+#include "compiler/kernels/nibble_row.h"
 
 namespace kiln::kernels {
 namespace {
 
 using loops::Variable;
-
-constexpr int kCacheLine = 64;
 
 // Where a row of the left operand starts. Rows at fixed distances share one
 // register.
@@ -67,8 +66,6 @@ class RegisterTile {
 
  private:
   void ChooseUnrolling(const Target& target) {
-    // Two units, each busy for four cycles, need this many independent sums.
-    constexpr int kSumsToFillPipeline = 8;
     const bool few_sums = 2 * size_ <= kSumsToFillPipeline;
     if (target.optimize_size) {
       unroll_ = 1;
@@ -81,8 +78,10 @@ class RegisterTile {
                        loops_.row_count.is_constant();
       unroll_ = hot && in_.panels == 1 ? 4 : 2;
     }
-    if (loops_.shares_bytes && in_.right == loops_.right) {
-      unroll_ = std::max(unroll_, 2);
+
+    if (loops_.shares_words && in_.right == loops_.right &&
+        !target.optimize_size) {
+      unroll_ = wasm_ ? 2 : kNibblesPerWord;
     }
     const std::optional<int64_t> length = Extent(loops_.run).AsConstant();
     if (length && unroll_ > 2 && *length < int64_t{2} * unroll_) {
@@ -194,11 +193,7 @@ class RegisterTile {
   }
 
   Expr RightVector(Dim depth, int vector) const {
-    const Dim axis = loops_.right_axis;
-    return ReplaceAxes(
-        in_.right, {loops_.run, axis, loops_.panel},
-        {depth, axis + vector % loops_.vectors * loops_.lanes * loops_.group,
-         loops_.panel + vector / loops_.vectors});
+    return loops_.InVector(ReplaceAxis(in_.right, loops_.run, depth), vector);
   }
 
   // One step of depth, at `base + offset`, for the whole tile.
@@ -251,6 +246,12 @@ class RegisterTile {
 
 std::vector<Reg> MultiplyTile(Emitter& e, const ProductLoops& loops,
                               const TileInputs& inputs) {
+  if (inputs.rows == 1 && inputs.right == loops.right) {
+    if (const std::optional<Nibbles> nibbles = MatchNibbles(loops)) {
+      return MultiplyNibbleRow(e, loops, *nibbles, inputs.first_row,
+                               inputs.panels);
+    }
+  }
   return RegisterTile(e, loops, inputs).Multiply(e);
 }
 

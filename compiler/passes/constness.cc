@@ -1,12 +1,14 @@
 #include "compiler/passes/constness.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "compiler/analysis/access.h"
 #include "compiler/graph/traversal.h"
+#include "compiler/passes/rewriting.h"
 
 namespace kiln::passes {
 namespace {
@@ -38,7 +40,10 @@ bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
       inputs, {}, [](const Value& input) { return Count(input.shape()); });
   const DType type = node.output().dtype();
   const bool unpacks = Info(type).bits < 8 && type != DType::kBool;
-  const bool widens = ByteSize(type) > ByteSize(largest.dtype()) &&
+  // An element that is made of several, as a word of packed weights is.
+  const auto parts = std::max<size_t>(
+      node.As<Map>() != nullptr ? NodeLoads(node, largest).size() : 1, 1);
+  const bool widens = ByteSize(type) > parts * ByteSize(largest.dtype()) &&
                       Count(largest.shape()) > kSmall;
   return !unpacks && !widens &&
          elements <= kMostGrowth * static_cast<double>(inputs.size()) *

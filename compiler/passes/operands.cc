@@ -103,7 +103,7 @@ class Packer {
                      static_cast<int>(node.As<Reduce>()->extents.size());
     panel_ = Dim::Axis(free, CeilDiv(Extent(form.column), width));
     lane_ = Dim::Axis(free + 1, width);
-    pair_ = free + 2;
+    word_ = free + 2;
     depth_ = form.depth;
     if (group > 1) {
       group_ = {depth_.back()};
@@ -116,30 +116,29 @@ class Packer {
     return Tabulate(before_, node_, InPanels(expr), axes)(ProductIndex(axes));
   }
 
-  // Two 4-bit elements, neighbours in depth, share a byte.
   Expr PackNibbles(const Expr& load) const {
     Index depth = UsedAxes(load, depth_);
     if (depth.empty() || depth.back() != depth_.back() ||
-        Mod(Extent(depth.back()), 2) != Dim(0)) {
+        Extent(depth.back()).lower() < kNibblesPerWord) {
       return Pack(Cast(ComputeType(load.dtype()), load));
     }
     const Dim step = depth.back();
-    const Dim pair = Dim::Axis(pair_, FloorDiv(Extent(step), 2));
-    depth.back() = pair;
-    const auto nibble = [&](int which) {
-      return Bitcast(DType::kU8, ReplaceAxis(load, step, pair * 2 + which)) &
-             15;
-    };
+    const Dim word = Dim::Axis(word_, CeilDiv(Extent(step), kNibblesPerWord));
+    depth.back() = word;
+    const int bias = IsSignedInteger(load.dtype()) ? 8 : 0;
+    Expr bits = Expr::Int(DType::kI32, 0);
+    for (int k = 0; k < kNibblesPerWord; ++k) {
+      const Expr element = ReplaceAxis(
+          load, step, Min(word * kNibblesPerWord + k, Extent(step) - 1));
+      bits = bits | ((Cast(DType::kI32, element) + bias) << 4 * k);
+    }
     const Index axes = PanelAxes(load, depth);
     Index index = ProductIndex(axes);
-    if (IsAxis(pair)) std::ranges::replace(index, pair, FloorDiv(step, 2));
-    const Value bytes =
-        Tabulate(before_, node_, InPanels(nibble(0) | (nibble(1) << 4)), axes);
-    const Expr word = Cast(DType::kI32, bytes(index));
-    const Expr odd = Eq(Mod(step, 2), 1);
-    return IsSignedInteger(load.dtype())
-               ? Select(odd, word << 24, word << 28) >> 28
-               : Select(odd, word >> 4, word & 15);
+    if (IsAxis(word)) {
+      std::ranges::replace(index, word, FloorDiv(step, kNibblesPerWord));
+    }
+    const Value words = Tabulate(before_, node_, InPanels(bits), axes);
+    return NibbleAt(words(index), step) - bias;
   }
 
  private:
@@ -170,7 +169,7 @@ class Packer {
   std::vector<Node>& before_;
   Dim panel_;
   Dim lane_;
-  int pair_;
+  int word_;
   Index depth_;
   Index group_;
 };

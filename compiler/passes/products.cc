@@ -18,8 +18,6 @@ namespace {
 // The panel width whose tiles cover the output in the fewest cycles.
 int ChoosePanelWidth(const ProductForm& form, DType type,
                      const Target& target) {
-  // Two units, each busy for four cycles, need this many independent sums.
-  constexpr double kSumsToFillPipeline = 8;
   constexpr int64_t kManyRows = 240;  // which any tile height divides
   const int lanes = target.Lanes(ByteSize(type));
   const Dim row_count = Product(Extents(form.rows));
@@ -40,7 +38,7 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
       return rows == 0 ? 0.0
                        : std::max({static_cast<double>(rows * vectors),
                                    static_cast<double>(rows + vectors) * 1.1,
-                                   kSumsToFillPipeline});
+                                   double{kSumsToFillPipeline}});
     };
     const int64_t rows = row_count.AsConstant().value_or(
         std::min<int64_t>(kManyRows, row_count.upper()));
