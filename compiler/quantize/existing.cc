@@ -1,6 +1,7 @@
 #include "compiler/quantize/existing.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,11 +11,30 @@
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
+#include "compiler/passes/rewriting.h"
 
 namespace kiln::quantize {
 namespace {
 
-// The ONNX nodes with such a product, by their first outputs.
+constexpr int64_t kMaxFoldedElements = 4096;  // by GraphBuilder
+
+// What DequantizeLinear gives, and views of that.
+absl::flat_hash_set<Value> Dequantized(const Graph& graph) {
+  absl::flat_hash_set<Value> values;
+  for (const Node& node : graph.body.nodes) {
+    const Expr element = passes::ElementExpr(node);
+    if (!element) continue;
+    if (passes::IsView(element)
+            ? values.contains(element.source())
+            : node.origin != nullptr &&
+                  node.origin->op_type == "DequantizeLinear") {
+      values.insert(node.output());
+    }
+  }
+  return values;
+}
+
+// The ONNX nodes with a quantised product, by their first outputs.
 absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph) {
   const passes::Constness constness(graph);
   absl::flat_hash_set<Value> from_integers;
@@ -23,9 +43,20 @@ absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph) {
            (constness.IsFixed(value) && IsInteger(value.dtype()) &&
             ByteSize(value.dtype()) == 1);
   };
+  const absl::flat_hash_set<Value> dequantized = Dequantized(graph);
   absl::flat_hash_set<std::string> nodes;
   for (const Node& node : graph.body.nodes) {
-    if (std::ranges::none_of(Inputs(node), is_quantized)) continue;
+    const std::vector<Value> inputs = Inputs(node);
+    // Small weights are floats by now, so there the other operand tells.
+    const bool seems_folded =
+        std::ranges::any_of(
+            inputs, [&](const Value& v) { return dequantized.contains(v); }) &&
+        std::ranges::any_of(
+            inputs, [&](const Value& v) { return constness.IsFixed(v); }) &&
+        std::ranges::none_of(inputs, [&](const Value& v) {
+          return constness.IsFixed(v) && v.size().upper() > kMaxFoldedElements;
+        });
+    if (!seems_folded && std::ranges::none_of(inputs, is_quantized)) continue;
     if (node.origin != nullptr && MatchProduct(node)) {
       nodes.insert(node.origin->output);
     }

@@ -92,13 +92,16 @@ class QuantizeTest(TargetWorkspace):
         self.assertLess(rms_error(clipped[1:], x[1:]), 0.01)
 
     def test_leaves_what_is_quantised_already(self):
-        x, scale = normal(2, 64), np.array(0.02, np.float32)
-        nodes = "q = QuantizeLinear(u, scale, zero) w = DequantizeLinear(q, scale, zero)"
-        weights = {"u": normal(64, 64), "scale": scale, "zero": np.array(0, np.int8)}
-        self.save(f"{nodes} y = MatMul(x, w)", x, **weights)
-        self.assertRegex(self.compile(*QUANTIZE), "already: 1\n.*changed nothing")
+        nodes = """q = QuantizeLinear(u, scale, zero) w = DequantizeLinear(q, scale, zero)
+            p = QuantizeLinear(x, scale, zero) a = DequantizeLinear(p, scale, zero)"""
+        fixed = {"scale": np.array(0.02, np.float32), "zero": np.array(0, np.int8)}
+        # The importer folds small weights into floats.
+        for size, operand in (8, "a"), (128, "x"):
+            x, u, v = normal(2, size), normal(size, size), normal(size, size)
+            self.save(f"{nodes} y = MatMul({operand}, w)", x, u=u, **fixed)
+            self.assertRegex(self.compile(*QUANTIZE), "already: 1\n.*changed nothing")
         np.testing.assert_array_equal(self.result(*QUANTIZE), self.result())
-        self.save(f"{nodes} h = MatMul(x, w) y = MatMul(h, v)", x, v=normal(64, 8), **weights)
+        self.save(f"{nodes} h = MatMul(a, w) k = MatMul(a, v) y = Add(h, k)", x, u=u, v=v, **fixed)
         self.assertRegex(self.compile(*QUANTIZE), "already: 1\nlayers in int8: 1;")
 
     def test_every_kind_of_file_gives_the_same_bundle(self):
