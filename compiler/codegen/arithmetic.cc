@@ -35,6 +35,26 @@ int BytesOf(const Value* x) {
   return LanesOf(x) * static_cast<int>(x->getType()->getScalarSizeInBits()) / 8;
 }
 
+// SXTB16 or UXTB16, if `x` is the even or the odd two of four bytes; else null.
+Value* WidenBytePair(llvm::IRBuilder<>& b, Value* x, bool is_signed) {
+  auto* pair = llvm::dyn_cast<llvm::ShuffleVectorInst>(x);
+  if (pair == nullptr || LanesOf(x) != 2 || BytesOf(x) != 2 ||
+      LanesOf(pair->getOperand(0)) != 4) {
+    return nullptr;
+  }
+  const int first = pair->getMaskValue(0);
+  if (first < 0 || first > 1 || pair->getMaskValue(1) != first + 2) {
+    return nullptr;
+  }
+  llvm::Type* type = b.getInt32Ty();
+  Value* word = b.CreateBitCast(pair->getOperand(0), type);
+  if (first == 1) {
+    word = b.CreateIntrinsic(type, intrinsic::fshr, {word, word, b.getInt32(8)});
+  }
+  return b.CreateIntrinsic(
+      type, is_signed ? intrinsic::arm_sxtb16 : intrinsic::arm_uxtb16, {word});
+}
+
 intrinsic::ID X86Dot(bool quads, int bytes) {
   if (bytes == 64)
     return quads ? intrinsic::x86_avx512_vpdpbusd_512
@@ -293,6 +313,11 @@ Value* Arithmetic::Cast(loops::Type to, loops::Type from, Value* x) {
   }
   const bool is_signed = IsSignedInteger(from.element);
   if (to.element == DType::kBool) return b_.CreateIsNotNull(x);
+  if (to.element == DType::kI16 && target_.family == Family::kArm &&
+      target_.integer_dot == IntegerDot::kI16Pairs) {
+    if (Value* pair = WidenBytePair(b_, x, is_signed))
+      return b_.CreateBitCast(pair, type);
+  }
   if (!IsFloat(to.element)) return b_.CreateIntCast(x, type, is_signed);
   return is_signed ? b_.CreateSIToFP(x, type) : b_.CreateUIToFP(x, type);
 }
@@ -347,6 +372,9 @@ Value* Arithmetic::Slice(Value* x, int first, int count, int stride) {
 Value* Arithmetic::ReduceLanes(Op op, DType element, Value* x) {
   if (element == DType::kBool && op == Op::kMax) return b_.CreateOrReduce(x);
   if (element == DType::kBool && op == Op::kMin) return b_.CreateAndReduce(x);
+  // Helium adds across lanes, and widens and multiplies on the way.
+  if (element == DType::kI32 && op == Op::kAdd && HasFeature(target_, "mve"))
+    return b_.CreateAddReduce(x);
   const int lanes = LanesOf(x);
   int live = static_cast<int>(std::bit_floor(static_cast<unsigned>(lanes)));
   Value* rest = lanes == live ? nullptr : Slice(x, live, lanes - live);

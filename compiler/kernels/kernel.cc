@@ -11,6 +11,8 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/kernels/generators.h"
 #include "compiler/support/check.h"
+#include "compiler/kernels/byte_product.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln {
 namespace kernels {
@@ -23,6 +25,9 @@ Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
                    range);
   }
   KILN_CHECK(node.As<Reduce>() != nullptr);
+  if (const auto bytes = MatchByteProduct(node, e.target())) {
+    return EmitByteProduct(e, node, *bytes, destination, range);
+  }
   switch (node.As<Reduce>()->schedule) {
     case Reduce::Schedule::kProduct:
       return EmitProduct(e, node, destination, range);

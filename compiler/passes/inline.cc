@@ -10,6 +10,8 @@
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/analysis/microcontroller.h"
+#include "compiler/passes/small_targets.h"
 
 namespace kiln::passes {
 namespace {
@@ -76,11 +78,11 @@ bool GivesRows(const Expr& view, const Value& value, const Node& reader) {
 // with one another when its turn comes.
 class Inliner {
  public:
-  Inliner(Region& region, const Constness& constness, bool aligned_only)
+  Inliner(Region& region, const Constness& constness, bool aligned_only, bool keeps_bytes)
       : nodes_(region.nodes),
         flow_(region),
         constness_(constness),
-        aligned_only_(aligned_only),
+        aligned_only_(aligned_only), keeps_bytes_(keeps_bytes),
         dead_(region.nodes.size()) {}
 
   void Run() {
@@ -148,6 +150,11 @@ class Inliner {
       }
     }
     if (node.As<Reshape>() != nullptr) return true;
+    // Otherwise the floats would be what is stored.
+    if (keeps_bytes_ && Quantizes(element) &&
+        !(reader.As<Map>() != nullptr && IsView(reader.As<Map>()->body))) {
+      return false;
+    }
     if (NodeCost(reader) + Cost(element) > kLargestBody) return false;
     const bool reused = CountReads(reader, value) > 1.5 * Size(value.shape());
     if (IsView(element)) {
@@ -231,6 +238,7 @@ class Inliner {
   Dataflow flow_;
   const Constness& constness_;
   bool aligned_only_;
+  bool keeps_bytes_;
   std::vector<bool> dead_;
 };
 
@@ -249,20 +257,20 @@ void ComposeViews(Region& region) {
   }
 }
 
-void InlineEverywhere(Graph& graph, bool aligned_only) {
+void InlineEverywhere(Graph& graph, const Target& target, bool aligned_only) {
   const Constness constness(graph);
   ForEachRegion(graph.body, [&](Region& region) {
     ComposeViews(region);
-    Inliner(region, constness, aligned_only).Run();
+    Inliner(region, constness, aligned_only, SavesMemory(target)).Run();
   });
 }
 
 }  // namespace
 
-void InlineAlignedMaps(Graph& graph, const Target&) {
-  InlineEverywhere(graph, true);
+void InlineAlignedMaps(Graph& graph, const Target& target) {
+  InlineEverywhere(graph, target, true);
 }
 
-void InlineMaps(Graph& graph, const Target&) { InlineEverywhere(graph, false); }
+void InlineMaps(Graph& graph, const Target& target) { InlineEverywhere(graph, target, false); }
 
 }  // namespace kiln::passes

@@ -8,6 +8,7 @@
 #include "compiler/analysis/product.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::passes {
 namespace {
@@ -36,11 +37,17 @@ std::optional<Quantized> MatchDequantization(const Expr& body) {
 
 class IntegerProducts {
  public:
+  explicit IntegerProducts(const Target& target)
+      : takes_windows_(IsMicrocontroller(target)) {}
+
   void Visit(Node& node, std::vector<Node>& before) {
     if (const Expr element = ElementExpr(node)) {
       AddTwin(node, element, before);
     } else if (const std::optional<ProductForm> form = MatchProduct(node)) {
       Rewrite(node, *form);
+    } else if (const auto window = MatchSumOfProducts(node);
+               window && takes_windows_) {
+      Rewrite(node, *window);
     }
   }
 
@@ -98,14 +105,15 @@ class IntegerProducts {
                 Cast(DType::kF32, Expr::Accumulator(DType::kI32)) * scale);
   }
 
+  bool takes_windows_;
   // Over each value's own axes.
   absl::flat_hash_map<Value, Quantized> twins_;
 };
 
 }  // namespace
 
-void UseIntegerProducts(Graph& graph, const Target&) {
-  IntegerProducts pass;
+void UseIntegerProducts(Graph& graph, const Target& target) {
+  IntegerProducts pass(target);
   ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
     pass.Visit(node, before);
   });

@@ -254,4 +254,36 @@ Expr PackRight(const Node& node, const ProductForm& form, DType type, int width,
   return right;
 }
 
+bool IsCentred(const OffsetByte& byte) {
+  return byte.zero ==
+         Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
+}
+
+bool HasPlainZero(const OffsetByte& byte) {
+  const DType type = byte.level.dtype();
+  if (const std::optional<Scalar> zero = byte.zero.AsConstant()) {
+    return Scalar::FromInt(type, zero->ToInt()).ToInt() == zero->ToInt();
+  }
+  return !byte.zero.has_axes() && byte.zero.operand(0).dtype() == type;
+}
+
+void SubtractColumnSums(Node& node, const ProductForm& form, const Expr& zero,
+ std::vector<Node>& before) {
+  Index kept = form.batch;
+  kept.push_back(form.column);
+  const Shape shape = Extents(kept);
+  Index from = kept;
+  from.insert(from.end(), form.depth.begin(), form.depth.end());
+  const Expr sum = Expr::Accumulator(DType::kI32);
+  before.push_back(
+      {.primitive =
+           Reduce{.extents = Extents(form.depth),
+                  .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
+                  .epilogue = sum},
+       .outputs = {Value(DType::kI32, shape)},
+       .origin = node.origin});
+  Expr& epilogue = node.As<Reduce>()->epilogue;
+  epilogue = Replace(epilogue, sum, sum - zero * before.back().output()(kept));
+}
+
 }  // namespace kiln::passes

@@ -30,6 +30,16 @@ Expr PackRight(const Node& node, const ProductForm& form, DType type, int width,
                int group, const Constness& constness,
                std::vector<Node>& before);
 
+// Whether a byte less its zero point is sure to be an i8.
+bool IsCentred(const OffsetByte& byte);
+// Whether a zero point is the same everywhere, and of its level's type.
+bool HasPlainZero(const OffsetByte& byte);
+
+// A dot product of bytes cannot subtract the left zero point, so the epilogue
+// takes away its product with each column's sum.
+void SubtractColumnSums(Node& node, const ProductForm& form, const Expr& zero,
+                        std::vector<Node>& before);
+
 }  // namespace kiln::passes
 
 #endif  // KILN_COMPILER_PASSES_OPERANDS_H_

@@ -10,6 +10,7 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/compress.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/small_targets.h"
 
 namespace kiln {
 namespace {
@@ -24,16 +25,19 @@ struct Pass {
 constexpr Pass kPipeline[] = {
     {"layout", passes::ChooseLayouts},
     {"integer-products", passes::UseIntegerProducts},
+    {"keep-bytes", passes::KeepBytes},
     {"inline-aligned", passes::InlineAlignedMaps},
     {"epilogues", passes::FuseEpilogues},
     {"inline", passes::InlineMaps},
     {"epilogues", passes::FuseEpilogues},
     {"winograd", nullptr, passes::UseWinograd},
+    {"byte-products", passes::PackByteProducts},
     {"pack", nullptr, passes::PackProducts},
     {"duplicates", passes::MergeDuplicates},
     {"inline", passes::InlineMaps},
     {"align-constants", passes::AlignConstants},
     {"fold", passes::FoldConstants},
+    {"fixed-point", passes::UseFixedPoint},
     {"rows", passes::FuseRows},
     {"few-rows", passes::SkipPackingForFewRows},
 };

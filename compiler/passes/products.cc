@@ -64,12 +64,6 @@ struct Storage {
   int group = 1;  // depth elements that one lane of a dot product takes
 };
 
-// Whether a byte less its zero point is sure to be an i8.
-bool IsCentred(const OffsetByte& byte) {
-  return byte.zero ==
-         Like(byte.zero, byte.level.dtype() == DType::kU8 ? 128 : 0);
-}
-
 // Whether no weight is beyond 64 either way. Two products with unsigned bytes
 // then fit an i16, so x86's saturating multiplication of bytes is exact.
 bool HasSevenBits(const OffsetByte& weights) {
@@ -82,15 +76,6 @@ bool HasSevenBits(const OffsetByte& weights) {
                        return std::abs(static_cast<int8_t>(
                                   std::to_integer<int>(byte) ^ flip)) <= 64;
                      });
-}
-
-// Whether a zero point is the same everywhere, and of its level's type.
-bool HasPlainZero(const OffsetByte& byte) {
-  const DType type = byte.level.dtype();
-  if (const std::optional<Scalar> zero = byte.zero.AsConstant()) {
-    return Scalar::FromInt(type, zero->ToInt()).ToInt() == zero->ToInt();
-  }
-  return !byte.zero.has_axes() && byte.zero.operand(0).dtype() == type;
 }
 
 Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
@@ -114,9 +99,8 @@ Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
   return {IntegerType(8, is_signed), DType::kI8, 4};
 }
 
-// A dot product of bytes cannot subtract the left zero point, so the epilogue
-// takes away its product with each column's sum. Returns the left operand as
-// `type` holds it, whose padding is then the zero point.
+// Returns the left operand as `type` holds it, whose padding is then the zero
+// point.
 LeftOperand MoveZeroPoint(Node& node, const ProductForm& form, DType type,
                           std::vector<Node>& before) {
   const Padded padded = SplitPadding(form.left);
@@ -124,22 +108,7 @@ LeftOperand MoveZeroPoint(Node& node, const ProductForm& form, DType type,
   const int shift =
       byte.level.dtype() == type ? 0 : (type == DType::kU8 ? 128 : -128);
   const Expr zero = byte.zero + shift;
-
-  Index kept = form.batch;
-  kept.push_back(form.column);
-  const Shape shape = Extents(kept);
-  Index from = kept;
-  from.insert(from.end(), form.depth.begin(), form.depth.end());
-  const Expr sum = Expr::Accumulator(DType::kI32);
-  before.push_back(
-      {.primitive =
-           Reduce{.extents = Extents(form.depth),
-                  .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
-                  .epilogue = sum},
-       .outputs = {Value(DType::kI32, shape)},
-       .origin = node.origin});
-  Expr& epilogue = node.As<Reduce>()->epilogue;
-  epilogue = Replace(epilogue, sum, sum - zero * before.back().output()(kept));
+  SubtractColumnSums(node, form, zero, before);
   return {padded.condition,
           Cast(type, shift == 0
                          ? byte.level

@@ -11,6 +11,7 @@
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::passes {
 namespace {
@@ -289,7 +290,7 @@ class Decomposition {
 void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser) {
   // With few channels the transforms cost more than they save.
   constexpr int kFewestChannels = 16;
-  if (target.optimize_size || target.vector_bytes == 0) {
+  if (SavesMemory(target) || target.vector_bytes == 0) {
     return;
   }
   const Constness constness(graph);
