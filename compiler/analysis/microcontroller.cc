@@ -43,8 +43,7 @@ std::optional<ByteProduct> MatchByteProduct(const Node& node,
                                             const Target& target) {
   if (!IsMicrocontroller(target)) return std::nullopt;
   const std::optional<ProductForm> form = MatchProduct(node);
-  if (!form ||
-      node.As<Reduce>()->schedule != Reduce::Schedule::kProduct) {
+  if (!form || node.As<Reduce>()->schedule != Reduce::Schedule::kProduct) {
     return std::nullopt;
   }
   const std::optional<OffsetByte> left = MatchOffsetByte(form->left);

@@ -17,8 +17,8 @@ bool IsMicrocontroller(const Target& target);
 // Whether memory matters more than the last bit of speed.
 bool SavesMemory(const Target& target);
 
-// Any sum of products, such as a depthwise convolution. Only the form's operands
-// and depth are set.
+// Any sum of products, such as a depthwise convolution. Only the form's
+// operands and depth are set.
 std::optional<ProductForm> MatchSumOfProducts(const Node& node);
 
 // How many bytes of weights one step of a byte product's inner loop reads.

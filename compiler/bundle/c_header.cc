@@ -47,7 +47,7 @@ extern "C" {
 #endif
 
 #define @NAME@_WEIGHTS_SIZE @WEIGHTS_SIZE@
-@EMBEDDED@
+@STATIC_SIZES@@EMBEDDED@
 /* Many threads may run one model at once, each with its own workspace. */
 typedef struct @NAME@_model {
   uint64_t opaque[4];
@@ -249,10 +249,25 @@ std::string Notes(const Abi& abi) {
   return notes;
 }
 
+// What firmware needs to reserve its memory at link time.
+std::string StaticSizes(const Bundle& bundle) {
+  if (bundle.variants.front().target.hosted) return "";
+  const std::string define = absl::StrCat("#define ", bundle.abi.name);
+  std::string text = absl::StrCat(
+      "/* The most stack that a call takes, but for callbacks and interrupts. "
+      "*/\n",
+      define, "_STACK_SIZE ", bundle.footprint.stack_bytes, "\n");
+  if (bundle.abi.symbols.empty()) {
+    absl::StrAppend(&text, define, "_WORKSPACE_SIZE ",
+                    bundle.footprint.workspace_bytes, "\n");
+  }
+  return text;
+}
+
 }  // namespace
 
-std::string CHeader(const Abi& abi, int64_t weights_bytes,
-                    bool declare_embedded_weights) {
+std::string CHeader(const Bundle& bundle, bool declare_embedded_weights) {
+  const Abi& abi = bundle.abi;
   FieldNames input_fields;
   input_fields.Take("dims");
   const std::vector<std::string> input_names =
@@ -267,7 +282,8 @@ std::string CHeader(const Abi& abi, int64_t weights_bytes,
                   {"@SET_OUTPUTS@", outputs.example},
                   {"@NOTES@", Notes(abi)},
                   {"@COMMON@", CommonHeader()},
-                  {"@WEIGHTS_SIZE@", absl::StrCat(weights_bytes)},
+                  {"@WEIGHTS_SIZE@", absl::StrCat(bundle.weights.size())},
+                  {"@STATIC_SIZES@", StaticSizes(bundle)},
                   {"@EMBEDDED@",
                    declare_embedded_weights
                        ? absl::StrReplaceAll(kEmbedded, {{"@NAME@", abi.name}})

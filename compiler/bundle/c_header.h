@@ -1,11 +1,10 @@
 #ifndef KILN_COMPILER_BUNDLE_C_HEADER_H_
 #define KILN_COMPILER_BUNDLE_C_HEADER_H_
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "compiler/driver/abi.h"
+#include "compiler/pipeline/compile.h"
 
 namespace kiln {
 
@@ -13,8 +12,7 @@ namespace kiln {
 inline constexpr std::string_view kEmbeddedWeightsSuffix = "_weights";
 
 // NAME.h, which needs no other header of Kiln's.
-std::string CHeader(const Abi& abi, int64_t weights_bytes,
-                    bool declare_embedded_weights);
+std::string CHeader(const Bundle& bundle, bool declare_embedded_weights);
 
 }  // namespace kiln
 

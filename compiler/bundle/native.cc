@@ -51,7 +51,7 @@ absl::StatusOr<std::vector<OutputFile>> NativeFiles(
   const bool library = options.static_library || options.shared_library;
   std::vector<OutputFile> files = {
       FileOf(name + ".o", variant.object),
-      FileOf(name + ".h", CHeader(bundle.abi, bundle.weights.size(), library)),
+      FileOf(name + ".h", CHeader(bundle, library)),
       WeightsFile(name + ".weights.bin", bundle.weights)};
   std::vector<NamedObject> members = {{name + ".o", variant.object}};
 

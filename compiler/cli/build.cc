@@ -113,7 +113,8 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
   if (options.int8) {
     observer.OnStage("calibrating");
     KILN_RETURN_IF_ERROR(
-        About(model, quantize::Quantize(graph, options.quantization, report)));
+        About(model,
+              quantize::Quantize(graph, target, options.quantization, report)));
     observer.OnGraph("quantize", graph);
   }
   absl::StatusOr<Bundle> bundle = Compile(std::move(graph), target, compile);

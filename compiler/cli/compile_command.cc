@@ -8,6 +8,7 @@
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/build.h"
 #include "compiler/cli/commands.h"
+#include "compiler/cli/memory_report.h"
 #include "compiler/cli/tune.h"
 #include "compiler/cli/units.h"
 #include "compiler/support/status.h"
@@ -46,6 +47,9 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   KILN_ASSIGN_OR_RETURN(
       const Bundle bundle,
       BuildBundle(model, tuned, options.quiet ? nullptr : &report));
+  if (options.max_ram) {
+    KILN_RETURN_IF_ERROR(About(model, CheckRam(bundle, *options.max_ram)));
+  }
   const auto files = UsesLoader(bundle.variants.front().target)
                          ? WasmFiles(bundle)
                          : NativeFiles(bundle, options.native);
@@ -66,13 +70,18 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
         BytesText(bundle.weights.size() - statistics.other_levels_weight_bytes),
         BytesText(statistics.other_levels_weight_bytes));
   }
+  const Target& target = bundle.variants.front().target;
+  if (!target.hosted && target.family != Target::Family::kWasm) {
+    absl::PrintF("%s%s%s", FlashText(bundle), RamText(bundle), report);
+    return 0;
+  }
   absl::PrintF(
       "memory%s: %s of activations, %s of scratch per thread%s\n",
       AtSizes(bundle.abi.symbols, statistics.symbol_values),
       BytesText(statistics.activation_bytes),
       BytesText(statistics.scratch_bytes),
       bundle.abi.uses_heap ? ", and a heap for what depends on data" : "");
-  absl::PrintF("%s", report);
+  absl::PrintF("%s%s", options.max_ram ? RamText(bundle) : "", report);
   return 0;
 }
 

@@ -139,6 +139,32 @@ bool ParseShape(std::string_view text, ShapeSpec& shape) {
   return true;
 }
 
+// As in data sheets and linker scripts, K and KB are 1024. Only kB is 1000.
+Setter RamLimit(Options& options) {
+  return [&](std::string_view text) {
+    const size_t end =
+        std::min(text.find_first_not_of("0123456789."), text.size());
+    const std::string_view unit = absl::StripAsciiWhitespace(text.substr(end));
+    const std::map<std::string_view, double> units = {
+        {"", 1},         {"b", 1},
+        {"k", 0x1p10},   {"kb", unit == "kB" ? 1e3 : 0x1p10},
+        {"kib", 0x1p10}, {"m", 0x1p20},
+        {"mb", 0x1p20},  {"mib", 0x1p20},
+        {"g", 0x1p30},   {"gb", 0x1p30},
+        {"gib", 0x1p30}};
+    const auto scale = units.find(absl::AsciiStrToLower(unit));
+    double count = 0;
+    if (scale == units.end() ||
+        !absl::SimpleAtod(text.substr(0, end), &count) ||
+        count * scale->second > 0x1p62) {
+      return Expected("a size such as 32768, 32K or 1.5M");
+    }
+    options.max_ram = static_cast<int64_t>(count * scale->second);
+    options.compile.least_memory = true;
+    return absl::OkStatus();
+  };
+}
+
 Setter PassName(std::vector<std::string>& disabled) {
   return [&](std::string_view name) {
     const std::vector<std::string_view> names = PassNames();
@@ -196,7 +222,10 @@ std::vector<Flag> TargetFlags(Options& options) {
       {"--float-abi", "soft|hard", "how floats are passed on Arm",
        Choice(options.target.float_abi,
               {{"soft", FloatAbi::kSoft}, {"hard", FloatAbi::kHard}})},
-      {"--optimize-size", "", "prefer small code to fast code",
+      {"--optimize", "speed|size", "size gives less code and less memory",
+       Choice(options.target.optimize_size,
+              {{"speed", false}, {"size", true}})},
+      {"--optimize-size", "", "the same as --optimize size",
        Switch(options.target.optimize_size)},
       {"--wasm-variant", "VARIANT", "only simd128 or only relaxed",
        Choice(options.wasm_variant, {{"simd128", WasmVariant::kSimd128},
@@ -302,6 +331,8 @@ std::vector<Flag> CompileFlags(Options& options) {
            Switch(options.native.shared_library)},
           {"--thread-pool", "", "also kiln_thread_pool.o",
            Switch(options.native.thread_pool)},
+          {"--max-ram", "SIZE", "fail if a run needs more, as in 32K",
+           RamLimit(options)},
           {"--instrument", "", "call the caller's hooks around each kernel",
            Switch(options.compile.instrument)},
       },

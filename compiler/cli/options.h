@@ -37,6 +37,7 @@ struct Options {
   std::string tuning_file;
   std::string dump_folder;
   NativeOptions native;
+  std::optional<int64_t> max_ram;
   std::string output_folder;
 
   ExecutorOptions executor;

@@ -49,7 +49,8 @@ Value* WidenBytePair(llvm::IRBuilder<>& b, Value* x, bool is_signed) {
   llvm::Type* type = b.getInt32Ty();
   Value* word = b.CreateBitCast(pair->getOperand(0), type);
   if (first == 1) {
-    word = b.CreateIntrinsic(type, intrinsic::fshr, {word, word, b.getInt32(8)});
+    word =
+        b.CreateIntrinsic(type, intrinsic::fshr, {word, word, b.getInt32(8)});
   }
   return b.CreateIntrinsic(
       type, is_signed ? intrinsic::arm_sxtb16 : intrinsic::arm_uxtb16, {word});

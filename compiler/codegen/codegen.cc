@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/codegen/footprint.h"
 #include "compiler/codegen/freestanding.h"
 #include "compiler/codegen/helium.h"
 #include "compiler/codegen/lower.h"
@@ -171,10 +172,13 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 // LLVM's code generation pipeline, less what does harm.
 class BackEndPasses : public llvm::legacy::PassManager {
  public:
-  explicit BackEndPasses(const Target& target)
-      : wasm_(target.family == Family::kWasm) {}
+  BackEndPasses(const Target& target, codegen::CallGraph* calls)
+      : wasm_(target.family == Family::kWasm), calls_(calls) {}
 
   void add(llvm::Pass* pass) override {
+    if (calls_ != nullptr && pass->getPassName() == "Free MachineFunction") {
+      PassManager::add(calls_->NewRecorder());
+    }
     // Strength reduction forgets that addresses do not wrap, without which a
     // constant cannot be the offset of a WebAssembly load.
     if (wasm_ && pass->getPassName() == "Loop Strength Reduction") {
@@ -186,14 +190,16 @@ class BackEndPasses : public llvm::legacy::PassManager {
 
  private:
   bool wasm_;
+  codegen::CallGraph* calls_;  // to fill, or null
 };
 
 std::string Emit(llvm::Module& module, const Target& target,
-                 llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+                 llvm::TargetMachine& machine, llvm::CodeGenFileType type,
+                 codegen::CallGraph* calls = nullptr) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   {
-    BackEndPasses passes(target);
+    BackEndPasses passes(target, calls);
     passes.add(llvm::createTargetTransformInfoWrapperPass(
         machine.getTargetIRAnalysis()));
     KILN_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));
@@ -207,9 +213,11 @@ std::string Emit(llvm::Module& module, const Target& target,
 // module, which is otherwise left as it is.
 absl::StatusOr<std::string> EmitWithHelpers(llvm::Module& module,
                                             const Target& target,
-                                            llvm::TargetMachine& machine) {
+                                            llvm::TargetMachine& machine,
+                                            codegen::CallGraph& calls) {
   const auto emit = [&](const std::unique_ptr<llvm::Module>& copy) {
-    return Emit(*copy, target, machine, llvm::CodeGenFileType::ObjectFile);
+    return Emit(*copy, target, machine, llvm::CodeGenFileType::ObjectFile,
+                &calls);
   };
   llvm::DenseSet<const llvm::GlobalValue*> examined;
   for (bool first = true;; first = false) {
@@ -261,9 +269,10 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
   if (HasFeature(target, "mve.fp")) codegen::AvoidHeliumMiscompiles(lowered);
 
   ObjectCode code;
+  codegen::CallGraph calls;
   if (MayCallHelpers(target)) {
     KILN_ASSIGN_OR_RETURN(code.object,
-                          EmitWithHelpers(lowered, target, *machine));
+                          EmitWithHelpers(lowered, target, *machine, calls));
   }
   if (options.want_llvm_ir) llvm::raw_string_ostream(code.llvm_ir) << lowered;
   if (options.want_assembly) {
@@ -271,11 +280,13 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
                          llvm::CodeGenFileType::AssemblyFile);
   }
   if (code.object.empty()) {
-    code.object =
-        Emit(lowered, target, *machine, llvm::CodeGenFileType::ObjectFile);
+    code.object = Emit(lowered, target, *machine,
+                       llvm::CodeGenFileType::ObjectFile, &calls);
   }
   if (!errors.empty())
     return absl::InternalError(absl::StrCat("LLVM: ", errors));
+  code.stack_bytes = calls.StackBytes();
+  code.loaded_bytes = codegen::LoadedBytes(code.object);
   return code;
 }
 

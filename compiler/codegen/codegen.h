@@ -4,6 +4,7 @@
 // From loop IR to machine code, and what can be done with an object file.
 // Files are passed as their bytes.
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,6 +30,8 @@ struct ObjectCode {
   std::string object;
   std::string llvm_ir;  // after optimisation
   std::string assembly;
+  int64_t stack_bytes = 0;   // the most that any exported function needs
+  int64_t loaded_bytes = 0;  // code and constants
 };
 
 // The object leaves undefined only memcpy, memset, and symbols that neither the

@@ -194,7 +194,7 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
   KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags));
   KILN_ASSIGN_OR_RETURN(const Precision precision,
-                        ApplyPrecision(graph, facts, flags));
+                        ApplyPrecision(graph, facts, target, flags));
   return AboutModel(flags, CompileAndWrite(std::move(graph), facts, precision,
                                            target, flags));
 }

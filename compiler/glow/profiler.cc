@@ -97,7 +97,9 @@ absl::Status WriteProfile(Graph graph, const ModelFacts& facts,
   KILN_ASSIGN_OR_RETURN(const std::vector<quantize::Sample> samples,
                         SamplesOf(graph, flags));
   const std::vector<Terminal> terminals = FindTerminals(graph, facts);
-  const std::vector<quantize::Layer> layers = LayersByLegalName(graph);
+  // A microcontroller's layers include every other target's.
+  const std::vector<quantize::Layer> layers =
+      LayersByLegalName(graph, /*microcontroller=*/true);
   std::vector<quantize::Probe> probes;
   for (const Terminal& terminal : terminals) {
     const Value& value = terminal.ValueIn(graph);

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/glow/kinds.h"
 #include "compiler/glow/names.h"
 #include "compiler/glow/profile_file.h"
@@ -123,13 +124,15 @@ absl::Status QuantizeCovered(Graph& graph, std::vector<Layer> layers,
 
 }  // namespace
 
-std::vector<Layer> LayersByLegalName(Graph& graph) {
-  std::vector<Layer> layers = quantize::FindFloatLayers(graph).layers;
+std::vector<Layer> LayersByLegalName(Graph& graph, bool microcontroller) {
+  std::vector<Layer> layers =
+      quantize::FindFloatLayers(graph, microcontroller).layers;
   for (Layer& layer : layers) layer.operand = Legalize(layer.operand);
   return layers;
 }
 
 absl::StatusOr<Precision> ApplyPrecision(Graph& graph, const ModelFacts& facts,
+                                         const Target& target,
                                          const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(Profile profile, LoadProfile(graph, facts, flags));
   Precision precision;
@@ -139,7 +142,8 @@ absl::StatusOr<Precision> ApplyPrecision(Graph& graph, const ModelFacts& facts,
     if (type) precision.conversions.push_back({terminal, *type});
   }
   if (!flags.profile.empty()) {
-    std::vector<Layer> layers = LayersByLegalName(graph);
+    std::vector<Layer> layers =
+        LayersByLegalName(graph, IsMicrocontroller(target));
     const size_t kept = std::erase_if(layers, [&](const Layer& layer) {
       return IsOfAnyKind(layer.origin, flags.float_kinds);
     });

@@ -129,7 +129,8 @@ class ByteProductGenerator {
   // Calls `body` for 0 to `count`, `unroll` times in each round of a loop.
   void Repeat(int64_t count, int unroll, absl::FunctionRef<void(Reg)> body) {
     if (small_) unroll = 1;
-    const int64_t looped = count < int64_t{2} * unroll ? 0 : count / unroll * unroll;
+    const int64_t looped =
+        count < int64_t{2} * unroll ? 0 : count / unroll * unroll;
     if (looped > 0) {
       b_.For(b_.Index(0), b_.Index(looped), unroll, [&](Reg i) {
         for (int k = 0; k < unroll; ++k) body(b_.Add(i, b_.Index(k)));
@@ -237,8 +238,8 @@ class ByteProductGenerator {
       const Reg bytes = b_.Load(type, Step(line, step, group_));
       const Reg slot = Step(first_slot, step, int64_t{height_} * slot_bytes_);
       if (!pairs_) {
-        b_.Store(slot,
-                 flips_ ? b_.Apply(Op::kXor, {bytes, b_.Int(type, 128)}) : bytes);
+        b_.Store(slot, flips_ ? b_.Apply(Op::kXor, {bytes, b_.Int(type, 128)})
+                              : bytes);
         return;
       }
       for (int odd = 0; odd < 2; ++odd) {

@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/tiles.h"
 #include "compiler/graph/traversal.h"
+#include "compiler/kernels/byte_product.h"
 #include "compiler/kernels/generators.h"
 #include "compiler/support/check.h"
-#include "compiler/kernels/byte_product.h"
-#include "compiler/analysis/microcontroller.h"
 
 namespace kiln {
 namespace kernels {

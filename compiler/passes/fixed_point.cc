@@ -170,8 +170,9 @@ std::optional<double> Reach(const Node& node) {
     return std::nullopt;
   }
   return std::min<double>(
-      INT32_MAX, kLargestStep * kLargestStep *
-                     static_cast<double>(Product(Extents(form->depth)).upper()));
+      INT32_MAX,
+      kLargestStep * kLargestStep *
+          static_cast<double>(Product(Extents(form->depth)).upper()));
 }
 
 }  // namespace

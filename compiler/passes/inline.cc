@@ -5,12 +5,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/analysis/microcontroller.h"
 #include "compiler/passes/small_targets.h"
 
 namespace kiln::passes {
@@ -78,11 +78,13 @@ bool GivesRows(const Expr& view, const Value& value, const Node& reader) {
 // with one another when its turn comes.
 class Inliner {
  public:
-  Inliner(Region& region, const Constness& constness, bool aligned_only, bool keeps_bytes)
+  Inliner(Region& region, const Constness& constness, bool aligned_only,
+          bool keeps_bytes)
       : nodes_(region.nodes),
         flow_(region),
         constness_(constness),
-        aligned_only_(aligned_only), keeps_bytes_(keeps_bytes),
+        aligned_only_(aligned_only),
+        keeps_bytes_(keeps_bytes),
         dead_(region.nodes.size()) {}
 
   void Run() {
@@ -271,6 +273,8 @@ void InlineAlignedMaps(Graph& graph, const Target& target) {
   InlineEverywhere(graph, target, true);
 }
 
-void InlineMaps(Graph& graph, const Target& target) { InlineEverywhere(graph, target, false); }
+void InlineMaps(Graph& graph, const Target& target) {
+  InlineEverywhere(graph, target, false);
+}
 
 }  // namespace kiln::passes

@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::passes {
 namespace {

@@ -268,7 +268,7 @@ bool HasPlainZero(const OffsetByte& byte) {
 }
 
 void SubtractColumnSums(Node& node, const ProductForm& form, const Expr& zero,
- std::vector<Node>& before) {
+                        std::vector<Node>& before) {
   Index kept = form.batch;
   kept.push_back(form.column);
   const Shape shape = Extents(kept);

@@ -1,5 +1,6 @@
 #include "compiler/pipeline/compile.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,6 +46,9 @@ absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
     KILN_ASSIGN_OR_RETURN(ObjectCode code,
                           GenerateCode(module, variants[i].target, codegen));
     if (options.dump_code) options.dump_code(code.llvm_ir, code.assembly);
+    Footprint& footprint = lowered.bundle.footprint;
+    footprint.stack_bytes = std::max(footprint.stack_bytes, code.stack_bytes);
+    footprint.code_bytes += code.loaded_bytes;
     variants[i].object = std::move(code.object);
   }
   if (!options.more_cpus.empty()) {

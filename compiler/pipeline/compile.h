@@ -34,6 +34,8 @@ struct CompileOptions {
   // Calls the hooks of kiln_options around each kernel, and fills Abi::sites.
   bool instrument = false;
   OperandHooks operand_hooks;  // none, unless it has a `label`
+  // Orders nodes for the smallest workspace, as small targets always do.
+  bool least_memory = false;
   // For WebAssembly: whether to add a variant for relaxed SIMD.
   bool relaxed_simd = true;
   // For x86: more CPUs to compile for. NAME_init picks the best that can run.
@@ -61,6 +63,23 @@ struct Statistics {
   int64_t other_levels_weight_bytes = 0;
 };
 
+// The memory that a run on one thread takes, but for its weights and any heap.
+struct Footprint {
+  struct Tensor {
+    int64_t bytes = 0;
+    std::string type;
+    Origin origin;  // may be empty
+  };
+  // For each input symbol, its upper bound or else a typical size.
+  std::vector<int64_t> symbol_values;
+  int64_t input_bytes = 0;
+  int64_t output_bytes = 0;  // less those that share an input's buffer
+  int64_t workspace_bytes = 0;
+  int64_t stack_bytes = 0;
+  int64_t code_bytes = 0;
+  std::vector<Tensor> peak;  // in the workspace when it is fullest
+};
+
 // The code for one instruction set.
 struct Variant {
   Target target;
@@ -74,6 +93,7 @@ struct Bundle {
   std::vector<Variant> variants;
   Weights weights;
   Statistics statistics;
+  Footprint footprint;
 };
 
 // Optimises an imported graph, plans its memory and generates its code.

@@ -15,14 +15,17 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/driver/abi.h"
 #include "compiler/driver/dispatch.h"
 #include "compiler/driver/driver.h"
 #include "compiler/driver/program.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/pipeline/compile.h"
+#include "compiler/pipeline/footprint.h"
 #include "compiler/pipeline/state.h"
 #include "compiler/plan/liveness.h"
+#include "compiler/plan/order.h"
 #include "compiler/plan/plan.h"
 #include "compiler/plan/typical_sizes.h"
 #include "compiler/support/check.h"
@@ -111,13 +114,16 @@ absl::StatusOr<std::vector<Target>> Levels(const Target& target,
 // the bundle its description and statistics.
 absl::Status AddVariants(Graph graph, const Target& target,
                          const CompileOptions& options,
-                         const PlanOptions& plan_options, std::string name,
+                         PlanOptions plan_options, std::string name,
                          Lowered& lowered) {
   if (options.progress) options.progress("optimising");
   KILN_RETURN_IF_ERROR(Optimize(graph, target, options.passes));
   RefreshOutputShapes(graph);
 
   if (options.progress) options.progress("planning");
+  if (options.least_memory || SavesMemory(target)) {
+    OrderForLeastMemory(graph, plan_options);
+  }
   KILN_ASSIGN_OR_RETURN(const Plan plan, MakePlan(graph, plan_options));
   Abi abi = MakeAbi(graph, std::move(name), target.pointer_bytes);
   for (size_t i = 0; i < abi.output_tensors.size(); ++i) {
@@ -132,6 +138,10 @@ absl::Status AddVariants(Graph graph, const Target& target,
     Driver driver =
         GenerateDriver(plan, abi, variant.target, options.instrument,
                        options.operand_hooks, bundle.weights);
+    if (Footprint footprint = MeasureFootprint(graph, plan, driver);
+        footprint.workspace_bytes > bundle.footprint.workspace_bytes) {
+      bundle.footprint = std::move(footprint);
+    }
     if (bundle.variants.empty()) {
       Statistics& statistics = bundle.statistics;
       Count(plan, driver, TypicalSizes(graph), statistics);

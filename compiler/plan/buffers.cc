@@ -63,6 +63,9 @@ void Buffers::Locate(const TypicalSizes& typical, Plan& plan) {
   for (BufferId id = 0; id < size(); ++id) {
     const Buffer& buffer = nodes_[id].buffer;
     if (Root(id) != id || buffer.space != Location::Space::kWorkspace) continue;
+    plan.occupants.push_back({buffer.first_write, buffer.last_use,
+                              buffer.reserved_bytes, buffer.value,
+                              buffer.origin});
     lifetime_of[id] = lifetimes.size();
     lifetimes.push_back({buffer.first_write, buffer.last_use,
                          buffer.reserved_bytes,

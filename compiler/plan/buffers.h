@@ -33,6 +33,9 @@ struct Buffer {
   // A buffer that this one starts with a copy of, and when it first differs.
   std::optional<BufferId> extends;
   int first_overwrite = kNever;
+
+  Value value;  // the first that it holds, for reports
+  const Origin* origin = nullptr;
 };
 
 // Buffers, some of which lie inside others.

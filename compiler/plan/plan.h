@@ -112,6 +112,15 @@ struct Step {
   const Origin* origin = nullptr;
 };
 
+// Part of the workspace, from time `first` to time `last`.
+struct Occupant {
+  int first = 0;
+  int last = 0;
+  Dim bytes;
+  Value value;  // the first that it holds
+  const Origin* origin = nullptr;
+};
+
 // It points into its graph.
 struct Plan {
   // Require and CheckSize steps that need only the input symbols. They come
@@ -119,6 +128,7 @@ struct Plan {
   Steps preconditions;
   Steps steps;
   Dim activation_bytes;
+  std::vector<Occupant> occupants;
 
   std::vector<Location> locations;  // by BufferId
   // Of each value but the constants, which need no plan.
@@ -133,6 +143,8 @@ struct PlanOptions {
   int64_t max_bytes = int64_t{1} << 56;  // of one value
   // For each result, the argument whose buffer it may be given. Or empty.
   std::vector<std::optional<int>> state_inputs;
+  // Whether a node outside any loop or branch may write over an input.
+  bool overwrites_inputs = true;
 };
 
 // Whether a run allocates a result, since its caller cannot.

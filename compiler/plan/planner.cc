@@ -154,6 +154,9 @@ std::optional<BufferId> Planner::FindOverwritable(
     const Node& node, absl::Span<const Value> inputs) {
   const Value& output = node.output();
   const Region& region = scope_->region;
+  if (!options_.overwrites_inputs && scope_->outer == nullptr) {
+    return std::nullopt;
+  }
   // A loop's next value should not take the place of another carried value.
   const auto displaces = [&](BufferId buffer) {
     if (buffers_[buffer].movable ||
@@ -274,6 +277,8 @@ BufferId Planner::NewBuffer(const Value& like) {
       .movable = true,
       .first_write = scope_->begin,
       .last_use = scope_->end,
+      .value = like,
+      .origin = scope_->origin,
   });
   if (on_heap) scope_->heap_buffers.push_back(id);
   return id;

@@ -31,6 +31,14 @@ TypicalSizes::TypicalSizes(const Graph& graph) {
   }
 }
 
+TypicalSizes TypicalSizes::AtUpperBounds(const Graph& graph) {
+  TypicalSizes sizes(graph);
+  for (const Dim symbol : graph.symbols) {
+    if (symbol.upper() <= INT32_MAX) sizes.symbols_[symbol] = symbol.upper();
+  }
+  return sizes;
+}
+
 int64_t TypicalSizes::operator()(Dim size) const {
   const int64_t value = Evaluate(size, [&](Dim symbol) {
     const auto it = symbols_.find(symbol);

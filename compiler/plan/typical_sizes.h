@@ -13,6 +13,8 @@ namespace kiln {
 class TypicalSizes {
  public:
   explicit TypicalSizes(const Graph& graph);
+  // The same, but a symbol that has an upper bound takes that.
+  static TypicalSizes AtUpperBounds(const Graph& graph);
 
   // Never negative. A run-time symbol counts as the value nearest to 0.
   int64_t operator()(Dim size) const;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/traversal.h"
@@ -35,7 +36,8 @@ absl::flat_hash_set<Value> Dequantized(const Graph& graph) {
 }
 
 // The ONNX nodes with a quantised product, by their first outputs.
-absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph) {
+absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph,
+                                                bool microcontroller) {
   const passes::Constness constness(graph);
   absl::flat_hash_set<Value> from_integers;
   const auto is_quantized = [&](const Value& value) {
@@ -57,7 +59,8 @@ absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph) {
           return constness.IsFixed(v) && v.size().upper() > kMaxFoldedElements;
         });
     if (!seems_folded && std::ranges::none_of(inputs, is_quantized)) continue;
-    if (node.origin != nullptr && MatchProduct(node)) {
+    if (node.origin != nullptr &&
+        (MatchProduct(node) || (microcontroller && MatchSumOfProducts(node)))) {
       nodes.insert(node.origin->output);
     }
     for (const Value& output : node.outputs) {
@@ -69,11 +72,12 @@ absl::flat_hash_set<std::string> QuantizedNodes(const Graph& graph) {
 
 }  // namespace
 
-FloatLayers FindFloatLayers(Graph& graph) {
+FloatLayers FindFloatLayers(Graph& graph, bool microcontroller) {
   // First, since folding turns small weights into floats.
   RemoveDeadNodes(graph.body);
-  const absl::flat_hash_set<std::string> quantized = QuantizedNodes(graph);
-  std::vector<Layer> layers = FindLayers(graph);
+  const absl::flat_hash_set<std::string> quantized =
+      QuantizedNodes(graph, microcontroller);
+  std::vector<Layer> layers = FindLayers(graph, microcontroller);
   std::erase_if(layers, [&](const Layer& layer) {
     return quantized.contains(layer.origin.output);
   });

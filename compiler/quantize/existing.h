@@ -18,7 +18,7 @@ struct FloatLayers {
 
 // As FindLayers, less those whose weights come from narrow integers: rounding
 // them again would only add error.
-FloatLayers FindFloatLayers(Graph& graph);
+FloatLayers FindFloatLayers(Graph& graph, bool microcontroller = false);
 
 }  // namespace kiln::quantize
 

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
@@ -96,23 +97,70 @@ Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
   return Cast(DType::kF32, levels(i)) * scale;
 }
 
+// Quantises, and dequantises again.
+Value Rounded(const Value& value, const Encoding& encoding, const Node& like,
+              std::vector<Node>& nodes) {
+  const auto [scale, zero] = encoding;
+  const Shape& shape = value.shape();
+  const Index i = Axes(shape);
+  const Expr level = Round(value(i) / scale) + zero;
+  const Value bytes = AppendMap(
+      nodes, like, shape, Cast(DType::kU8, Min(Max(level, 0), kHighestByte)));
+  return AppendMap(
+      nodes, like, shape,
+      Cast(DType::kF32, Cast(DType::kI32, bytes(i)) - zero) * scale);
+}
+
+// Makes element-wise nodes read what earlier layers have quantised.
+class InputSharer {
+ public:
+  // `active` is whether the layer is quantised in a run.
+  void Offer(const Layer& layer, const Expr& active) {
+    if (layer.shares_input) {
+      offers_.try_emplace(Under(layer.input), layer.encoding, active);
+    }
+  }
+
+  void Visit(Node& node, std::vector<Node>& nodes) {
+    const Expr element = passes::ElementExpr(node);
+    if (!element) return;
+    if (IsView(element)) {
+      if (element.source().size() == node.output().size()) {
+        const Value source = Under(element.source());
+        sources_[node.output()] = source;
+      }
+      return;
+    }
+    for (const Value& input : Inputs(node)) {
+      const auto offer = offers_.find(Under(input));
+      if (offer == offers_.end()) continue;
+      const auto& [encoding, active] = offer->second;
+      const Index i = Axes(input.shape());
+      const Expr rounded =
+          Select(active, Rounded(input, encoding, node, nodes)(i), input(i));
+      RewriteExprs(node, [&](const Expr& expr) {
+        return passes::InlineElement(expr, input, rounded);
+      });
+    }
+  }
+
+ private:
+  Value Under(const Value& value) const {
+    const auto source = sources_.find(value);
+    return source == sources_.end() ? value : source->second;
+  }
+
+  absl::flat_hash_map<Value, Value> sources_;  // of transpositions and reshapes
+  absl::flat_hash_map<Value, std::pair<Encoding, Expr>> offers_;
+};
+
 class Quantizer {
  public:
   // The layer's node on quantised operands, whose Maps join `nodes`.
   Node Quantized(Node node, const Layer& layer, std::vector<Node>& nodes) {
     const auto [input, added] = inputs_.try_emplace(layer.input);
-    if (added) {
-      const auto [scale, zero] = layer.encoding;
-      const Shape& shape = layer.input.shape();
-      const Index i = Axes(shape);
-      const Expr level = Round(layer.input(i) / scale) + zero;
-      const Value bytes =
-          AppendMap(nodes, node, shape,
-                    Cast(DType::kU8, Min(Max(level, 0), kHighestByte)));
-      input->second = AppendMap(
-          nodes, node, shape,
-          Cast(DType::kF32, Cast(DType::kI32, bytes(i)) - zero) * scale);
-    }
+    if (added)
+      input->second = Rounded(layer.input, layer.encoding, node, nodes);
     Reduce& reduce = *node.As<Reduce>();
     const Index depth = ProperAxes(Axes(reduce.extents, node.output().rank()));
     const Value weights = AppendMap(nodes, node, layer.weights.source().shape(),
@@ -133,11 +181,16 @@ class Quantizer {
 // `which` is null where every layer is always quantised.
 void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
   Quantizer quantizer;
+  InputSharer sharer;
   std::vector<Node> nodes;
   int next = 0;
   for (size_t position = 0; position < graph.body.nodes.size(); ++position) {
     Node node = std::move(graph.body.nodes[position]);
+    sharer.Visit(node, nodes);
     if (next < std::ssize(layers) && layers[next].position == position) {
+      const Expr active = which ? Eq(which(), next) | Eq(which(), kEveryLayer)
+                                : Expr::Bool(true);
+      sharer.Offer(layers[next], active);
       Node quantized = quantizer.Quantized(node, layers[next], nodes);
       if (which) {
         const Shape& shape = node.output().shape();
@@ -147,8 +200,7 @@ void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
         };
         const Expr coarse = append(quantized);
         const Expr exact = append(node);
-        node.primitive = Map{Select(
-            Eq(which(), next) | Eq(which(), kEveryLayer), coarse, exact)};
+        node.primitive = Map{Select(active, coarse, exact)};
       } else {
         node = std::move(quantized);
       }
@@ -161,7 +213,7 @@ void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
 
 }  // namespace
 
-std::vector<Layer> FindLayers(Graph& graph) {
+std::vector<Layer> FindLayers(Graph& graph, bool microcontroller) {
   RemoveDeadNodes(graph.body);
   // Exporters put transpositions and the like between weights and their use.
   passes::FoldConstants(graph, Target());
@@ -170,7 +222,8 @@ std::vector<Layer> FindLayers(Graph& graph) {
   std::vector<Layer> layers;
   for (size_t position = 0; position < graph.body.nodes.size(); ++position) {
     const Node& node = graph.body.nodes[position];
-    const std::optional<ProductForm> form = MatchProduct(node);
+    std::optional<ProductForm> form = MatchProduct(node);
+    if (!form && microcontroller) form = MatchSumOfProducts(node);
     if (!form || node.origin == nullptr) continue;
     Expr input = form->left;
     Expr weights = form->right;
@@ -178,7 +231,7 @@ std::vector<Layer> FindLayers(Graph& graph) {
     input = SplitPadding(input).inside;
     if (!IsView(input) || input.dtype() != DType::kF32 ||
         constness.IsFixed(input) || !IsView(weights) ||
-        weights.dtype() != DType::kF32 ||
+        weights.dtype() != DType::kF32 || !UsesAny(weights, form->depth) ||
         weights.source().constant() == nullptr ||
         !IsFinite(*weights.source().constant())) {
       continue;
@@ -187,7 +240,8 @@ std::vector<Layer> FindLayers(Graph& graph) {
                       .origin = *node.origin,
                       .input = input.source(),
                       .operand = OperandName(graph, flow, node, input.source()),
-                      .weights = weights});
+                      .weights = weights,
+                      .shares_input = microcontroller});
   }
   return layers;
 }

@@ -25,10 +25,15 @@ struct Layer {
   std::string operand;
   Expr weights;  // the load
   Encoding encoding;
+  // Whether later element-wise nodes, such as residual sums, read the input as
+  // it was quantised, so that its floats need not be kept.
+  bool shares_input = false;
 };
 
 // Folds the graph's constants first. Layers inside control flow are left out.
-std::vector<Layer> FindLayers(Graph& graph);
+// For a microcontroller, depthwise convolutions are layers too, and layers
+// share their inputs.
+std::vector<Layer> FindLayers(Graph& graph, bool microcontroller = false);
 
 void QuantizeLayers(Graph& graph, absl::Span<const Layer> layers);
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/quantize/existing.h"
 #include "compiler/quantize/layers.h"
 #include "compiler/quantize/measure.h"
@@ -59,11 +60,11 @@ std::string Describe(const Errors& errors, const Graph& graph,
 
 }  // namespace
 
-absl::Status Quantize(Graph& graph, const Options& options,
-                      std::string* report) {
+absl::Status Quantize(Graph& graph, const Target& target,
+                      const Options& options, std::string* report) {
   KILN_ASSIGN_OR_RETURN(const std::vector<Sample> samples,
                         SamplesIn(options.calibration_folder, graph.inputs));
-  auto [layers, already] = FindFloatLayers(graph);
+  auto [layers, already] = FindFloatLayers(graph, IsMicrocontroller(target));
   const std::string notice =
       already == 0
           ? ""

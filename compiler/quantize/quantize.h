@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "compiler/graph/graph.h"
 #include "compiler/quantize/ranges.h"
+#include "compiler/target/target.h"
 
 namespace kiln::quantize {
 
@@ -18,8 +19,8 @@ struct Options {
 
 // Calibrates an imported graph, and quantises it to int8. If `report` is given,
 // also measures the error, and describes it there.
-absl::Status Quantize(Graph& graph, const Options& options,
-                      std::string* report);
+absl::Status Quantize(Graph& graph, const Target& target,
+                      const Options& options, std::string* report);
 
 }  // namespace kiln::quantize
 
