@@ -40,7 +40,9 @@ class Graph:
 
     def __call__(self, op: str, *operands: Any, **attributes: Any) -> str:
         name = f"{op}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, [*map(self.name_of, operands)], [name], **attributes))
+        self.nodes.append(
+            helper.make_node(op, [*map(self.name_of, operands)], [name], **attributes)
+        )
         return name
 
     def output(self, op: str, *operands: Any, **attributes: Any) -> str:

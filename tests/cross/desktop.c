@@ -1,0 +1,32 @@
+/* Uses a bundle of each interface, with no C library. It is only linked. */
+#include "digits.h"
+#include "net.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void* memcpy(void* to, const void* from, size_t size) {
+  for (size_t i = 0; i < size; ++i) ((char*)to)[i] = ((const char*)from)[i];
+  return to;
+}
+
+void* memset(void* to, int value, size_t size) {
+  for (size_t i = 0; i < size; ++i) ((char*)to)[i] = (char)value;
+  return to;
+}
+
+GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t constants[NET_CONSTANT_MEM_SIZE];
+GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t tensors[NET_MUTABLE_MEM_SIZE];
+GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t activations[NET_ACTIVATIONS_MEM_SIZE];
+
+int start(const digits_inputs* inputs, digits_outputs* outputs, void* memory) {
+  digits_model model;
+  return digits_init(&model, digits_weights, digits_WEIGHTS_SIZE) ||
+         digits_run(&model, inputs, outputs, memory, NULL) ||
+         net(constants, tensors, activations);
+}
+
+#ifdef __cplusplus
+}
+#endif
