@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "compiler/cli/flags.h"
 #include "compiler/cli/options.h"
 #include "compiler/cli/process.h"
+#include "compiler/glow/flags.h"
+#include "compiler/glow/tool.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
 
@@ -106,11 +109,24 @@ absl::StatusOr<int> Main(std::vector<std::string> arguments) {
   return Invoke(*command, absl::MakeConstSpan(arguments).subspan(1));
 }
 
+// One binary is all three programs, so that a release holds LLVM once.
+absl::StatusOr<int> RunAs(const std::filesystem::path& program,
+                          const std::vector<std::string>& arguments) {
+  if (program == "model-compiler") {
+    return Report(glow::RunTool(glow::Tool::kCompiler, arguments));
+  }
+  if (program == "model-profiler") {
+    return Report(glow::RunTool(glow::Tool::kProfiler, arguments));
+  }
+  return Main(arguments);
+}
+
 }  // namespace
 }  // namespace kiln
 
 int main(int argc, char** argv) {
   kiln::SetUpProcess();
-  const absl::StatusOr<int> status = kiln::Main({argv + 1, argv + argc});
+  const absl::StatusOr<int> status = kiln::RunAs(
+      std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});
   return status.ok() ? *status : kiln::Report(status.status());
 }
