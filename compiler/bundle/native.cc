@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/bundle/c_header.h"
 #include "compiler/bundle/output_folder.h"
+#include "compiler/bundle/python_files.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/loops/ir.h"
 #include "compiler/support/status.h"
@@ -56,8 +57,14 @@ absl::StatusOr<std::vector<OutputFile>> NativeFiles(
   std::vector<NamedObject> members = {{name + ".o", variant.object}};
 
   ObjectCode pool;
-  if (options.thread_pool) {
+  if (options.thread_pool || options.python) {
     KILN_ASSIGN_OR_RETURN(pool, ThreadPoolObject(variant.target));
+  }
+  if (options.python) {
+    KILN_RETURN_IF_ERROR(
+        AddPythonFiles(bundle, {kThreadPoolFile, pool.object}, files));
+  }
+  if (options.thread_pool) {
     files.push_back(FileOf(kThreadPoolFile, pool.object));
     members.push_back({kThreadPoolFile, pool.object});
   }

@@ -14,6 +14,7 @@ struct NativeOptions {
   bool static_library = false;
   bool shared_library = false;
   bool thread_pool = false;  // kiln_thread_pool.o
+  bool python = false;       // NAME.kiln.so and NAME.kiln.json
 };
 
 // NAME.o, NAME.h, NAME.weights.bin and what the options add; also for

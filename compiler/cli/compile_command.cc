@@ -29,8 +29,8 @@ absl::Status CheckUsage(const Options& options) {
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   const NativeOptions& native = options.native;
-  if (UsesLoader(target) &&
-      (native.static_library || native.shared_library || native.thread_pool)) {
+  if (UsesLoader(target) && (native.static_library || native.shared_library ||
+                             native.thread_pool || native.python)) {
     return absl::FailedPreconditionError(
         "--target wasm has no libraries and no thread pool object");
   }

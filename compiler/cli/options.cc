@@ -333,6 +333,8 @@ std::vector<Flag> CompileFlags(Options& options) {
            Switch(options.native.thread_pool)},
           {"--max-ram", "SIZE", "fail if a run needs more, as in 32K",
            RamLimit(options)},
+          {"--python", "", "also what Python's kiln.load needs",
+           Switch(options.native.python)},
           {"--instrument", "", "call the caller's hooks around each kernel",
            Switch(options.compile.instrument)},
       },

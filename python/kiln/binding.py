@@ -1,0 +1,74 @@
+"""Checks a run's inputs, and takes the sizes of the symbolic dimensions from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .elements import Array
+from .errors import InputError
+from .ports import Port, Slot
+
+
+def unknown_name(what: str, name: object, ports: Sequence[Port]) -> InputError:
+    known = ", ".join(f'"{port.name}"' for port in ports) or "none"
+    return InputError(f'the model has no {what} "{name}"; it has {known}')
+
+
+class Binder:
+    def __init__(self, ports: Sequence[Port], symbols: Sequence[Mapping[str, Any]]) -> None:
+        self._ports = ports
+        self._names = {port.name for port in ports}
+        self._bounds = {each["name"]: (each["min"], each.get("max", math.inf)) for each in symbols}
+
+    def bind(self, feeds: Mapping[str, object]) -> tuple[list[int], list[tuple[Slot, Array]]]:
+        """The size of each symbol, and the memory for each slot."""
+        try:
+            if not self._names.issuperset(feeds.keys()):
+                name = next(name for name in feeds if name not in self._names)
+                raise unknown_name("input", name, self._ports)
+        except AttributeError:
+            raise InputError(f"the inputs must be a dict, not a {type(feeds).__name__}") from None
+        sizes: dict[str, int] = {}
+        memory = []
+        absent = []
+        for port in self._ports:
+            value = feeds.get(port.name)
+            if value is None:
+                if not port.optional:
+                    raise InputError(f'input "{port.name}" is missing')
+                absent += port.slots
+                continue
+            try:
+                for slot, array in zip(port.slots, port.split(value), strict=True):
+                    self._match(slot, array.shape, sizes)
+                    memory.append((slot, slot.element.encode(array)))
+            except InputError as error:
+                raise InputError(f'input "{port.name}" {error}') from None
+        # An absent input may share its symbols with one that is present.
+        dims = [sizes.setdefault(name, low) for name, (low, _) in self._bounds.items()]
+        for slot in absent:
+            shape = [sizes[dim] if isinstance(dim, str) else dim for dim in slot.shape]
+            blank = np.full(shape, "" if slot.element.name == "string" else 0, slot.element.dtype)
+            memory.append((slot, slot.element.encode(blank)))
+        return dims, memory
+
+    def _match(self, slot: Slot, shape: tuple[int, ...], sizes: dict[str, int]) -> None:
+        def mismatch(reason: str = "") -> InputError:
+            expected = ", ".join(map(str, slot.shape))
+            return InputError(f"must have the shape [{expected}], but has {list(shape)}{reason}")
+
+        if len(shape) != len(slot.shape):
+            raise mismatch()
+        for dim, size in zip(slot.shape, shape, strict=True):
+            if isinstance(dim, int):
+                if dim != size:
+                    raise mismatch()
+                continue
+            low, high = self._bounds[dim]
+            if not low <= size <= high:
+                limit = f"at least {low}" if size < low else f"at most {high}"
+                raise mismatch(f"; {dim} must be {limit}")
+            if sizes.setdefault(dim, size) != size:
+                raise mismatch(f"; {dim} is {sizes[dim]} elsewhere")

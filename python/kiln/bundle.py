@@ -1,0 +1,211 @@
+"""A compiled model in this process. compiler/driver/abi.h describes its entry points."""
+
+import _ctypes
+import ctypes
+import json
+import os
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .elements import Array
+from .errors import BundleError, InputError, KilnError
+from .ports import Port, Slot
+
+SUFFIX = ".kiln.json"
+_VERSION = 1
+_MAX_THREADS = 1024
+_CACHE_LINE = 64
+# Of runtime/kiln.h.
+_UNSUPPORTED_CPU, _INVALID_SIZE, _INVALID_INPUT, _OUT_OF_MEMORY = 4, 5, 6, 7
+_FAILURES = {_INVALID_SIZE: InputError, _INVALID_INPUT: InputError, _OUT_OF_MEMORY: MemoryError}
+
+_POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
+
+
+def _struct(size: int) -> "ctypes.Array[ctypes.c_int64]":
+    """On a 64-bit machine, each field of a bundle's structs takes 8 bytes."""
+    return (ctypes.c_int64 * (size // 8))()
+
+
+def _aligned_bytes(size: int) -> Array:
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
+
+
+def _memory_file() -> int:
+    # Builds of Python for older systems, such as conda's, lack os.memfd_create.
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"kiln-model", close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
+def _open_library(code: bytes) -> ctypes.CDLL:
+    # The loader reuses what it has loaded from the same path, which may have been compiled again
+    # since. A file in memory also works where programs may not run from the temporary folder.
+    with (
+        open(_memory_file(), "wb") as file,
+        tempfile.TemporaryDirectory(prefix="kiln-") as folder,
+    ):
+        file.write(code)
+        file.flush()
+        path = Path(folder, "model.so")
+        path.symlink_to(f"/proc/self/fd/{file.fileno()}")
+        return ctypes.CDLL(str(path))
+
+
+def _unload(library: ctypes.CDLL, pools: dict[int, int]) -> None:
+    if pool := pools.get(os.getpid()):
+        library.kiln_thread_pool_destroy(_POINTER(pool))
+    _ctypes.dlclose(library._handle)
+
+
+class _Frame:
+    """What one run at a time needs, kept for the next."""
+
+    def __init__(self, layout: dict[str, int], seed: int) -> None:
+        self.inputs = _struct(layout["inputsBytes"])
+        self.outputs = _struct(layout["outputsBytes"])
+        self.error = (ctypes.c_char_p * 2)()  # the message comes first
+        self.options = _struct(layout["optionsBytes"])
+        self.options[0] = layout["optionsBytes"]
+        self.options[layout["errorAt"] // 8] = ctypes.addressof(self.error)
+        self.options[layout["seedAt"] // 8] = seed
+        self.dims: list[int] | None = None  # that the workspace and the outputs' shapes are for
+        self.workspace: Array = np.empty(0, np.uint8)
+        self.workspace_address = 0
+
+
+class Bundle:
+    def __init__(self, description_file: Path, threads: int, seed: int) -> None:
+        if not 1 <= threads <= _MAX_THREADS:
+            raise ValueError(f"threads must be from 1 to {_MAX_THREADS}, not {threads}")
+        self._threads, self._seed = threads, seed
+        self._idle_frames: list[_Frame] = []
+        self._pools: dict[int, int] = {}  # by process: threads do not survive a fork
+        try:
+            self._load(description_file)
+        except OSError as error:
+            raise BundleError(f"cannot load {description_file}: {error}") from None
+        except (KeyError, TypeError, ValueError):
+            raise BundleError(f"{description_file} is damaged; compile the model again") from None
+
+    def _load(self, file: Path) -> None:
+        stored = json.loads(file.read_bytes())
+        if stored["version"] != _VERSION:
+            raise BundleError(f"{file} has format {stored['version']}, which needs a newer Kiln")
+        description = stored["bundle"]
+        if description["operators"]:
+            raise BundleError(f"{file}: only C and JavaScript can supply an --operator")
+        self.symbols: list[dict[str, Any]] = description["symbols"]
+        self.inputs = [Port(port) for port in description["inputs"]]
+        self.outputs = [Port(port) for port in description["outputs"]]
+        self._output_slots = [slot for port in self.outputs for slot in port.slots]
+        self._allocates = any(slot.allocated_by_run for slot in self._output_slots)
+        self._layout: dict[str, int] = description["layout"]
+
+        name = description["name"]
+        code_file = file.with_name(f"{name}.kiln.so")
+        code = code_file.read_bytes()
+        if len(code) != stored["codeBytes"]:
+            raise BundleError(f"{code_file} is truncated, or of another build than {file.name}")
+        self._link(_open_library(code), name)
+        self._load_weights(file.with_name(f"{name}.weights.bin"), description["weightsHeader"])
+
+    def _link(self, library: ctypes.CDLL, name: str) -> None:
+        # At exit, a daemon thread may still be running the code.
+        finalizer: Any = weakref.finalize(self, _unload, library, self._pools)
+        finalizer.atexit = False
+
+        def function(symbol: str, result: Any, *arguments: Any) -> Any:
+            return ctypes.CFUNCTYPE(result, *arguments)((symbol, library))
+
+        status = ctypes.c_int
+        self._init = function(f"{name}_init", status, _POINTER, _POINTER, _SIZE)
+        self._workspace_size = function(
+            f"{name}_workspace_size_for_threads", _SIZE, _POINTER, _SIZE
+        )
+        self._output_shapes = function(f"{name}_output_shapes", status, _POINTER, _POINTER)
+        self._run = function(f"{name}_run", status, *[_POINTER] * 5)
+        self._release_outputs = function(f"{name}_release_outputs", None, _POINTER)
+        self._create_pool = function("kiln_thread_pool_create", _POINTER, _SIZE)
+        self._attach_pool = function("kiln_thread_pool_attach", None, _POINTER, _POINTER)
+
+    def _load_weights(self, file: Path, header: list[int]) -> None:
+        self._weights = _aligned_bytes(file.stat().st_size)
+        with file.open("rb") as stream:
+            size = stream.readinto(self._weights.data)
+        self._model = _struct(self._layout["modelBytes"])
+        status = self._init(self._model, self._weights.ctypes.data, size)
+        if status == _UNSUPPORTED_CPU:
+            raise BundleError(f"{file.parent} was compiled for instructions that this CPU lacks")
+        if status != 0 or self._weights[: len(header)].tolist() != header:
+            raise BundleError(f"{file} is truncated, or of another build than the files beside it")
+
+    def run(self, dims: list[int], inputs: Sequence[tuple[Slot, Array]]) -> list[Array]:
+        """An array for each slot of the outputs. Many threads may call this at once."""
+        try:
+            frame = self._idle_frames.pop()
+        except IndexError:
+            frame = _Frame(self._layout, self._seed)
+        try:
+            if self._threads > 1:
+                self._attach_pool(self._pool(), frame.options)
+            if frame.dims != dims:
+                self._resize(frame, dims)
+            for slot, memory in inputs:
+                frame.inputs[slot.pointer_at] = memory.ctypes.data
+            return self._fill_outputs(frame)
+        except BaseException:
+            frame.dims = None
+            raise
+        finally:
+            if self._allocates:
+                self._release_outputs(frame.outputs)
+            self._idle_frames.append(frame)
+
+    def _pool(self) -> int:
+        process = os.getpid()
+        if process not in self._pools:
+            pool = self._create_pool(self._threads)
+            if not pool:
+                raise KilnError(f"cannot start {self._threads} threads")
+            self._pools[process] = pool
+        return self._pools[process]
+
+    def _resize(self, frame: _Frame, dims: list[int]) -> None:
+        frame.inputs[: len(dims)] = [*dims]
+        size = self._workspace_size(frame.inputs, self._threads)
+        if size == 0 or self._output_shapes(frame.inputs, frame.outputs) != 0:
+            self._call(frame, workspace=0)  # fails, and says why
+        if size > frame.workspace.size:
+            frame.workspace = _aligned_bytes(size)
+            frame.workspace_address = frame.workspace.ctypes.data
+        frame.dims = dims
+
+    def _call(self, frame: _Frame, workspace: int) -> None:
+        status = self._run(self._model, frame.inputs, frame.outputs, workspace, frame.options)
+        if status != 0:
+            message = frame.error[0] or b"the run failed"
+            raise _FAILURES.get(status, KilnError)(message.decode(errors="replace"))
+
+    def _fill_outputs(self, frame: _Frame) -> list[Array]:
+        fields = frame.outputs
+        given = {}
+        for slot in self._output_slots:
+            if not slot.allocated_by_run:
+                given[slot] = memory = slot.element.allocate(fields[slot.shape_at])
+                fields[slot.pointer_at] = memory.ctypes.data
+        self._call(frame, frame.workspace_address)
+        return [
+            given[slot]
+            if slot.element.is_plain and not slot.allocated_by_run
+            else slot.element.decode(fields[slot.pointer_at], fields[slot.shape_at])
+            for slot in self._output_slots
+        ]

@@ -1,0 +1,17 @@
+"""The exceptions that Kiln raises."""
+
+
+class KilnError(Exception):
+    """The base of the others."""
+
+
+class CompileError(KilnError):
+    """The model or an option was refused. The message is the compiler's."""
+
+
+class BundleError(KilnError):
+    """Compiled files are missing, damaged, or not for this machine."""
+
+
+class InputError(KilnError, ValueError):
+    """The arguments of a run do not fit the model."""

@@ -1,0 +1,221 @@
+"""Sessions and the backend, on every kind of value and on bad arguments."""
+
+import os
+import shutil
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import kiln
+import kiln.backend
+import numpy as np
+import onnx
+from numpy.testing import assert_array_equal
+from onnx import TensorProto, helper
+
+ADD = """(float[N, 2] a, float[N, 2] b) => (float[N, 2] s, float[N, 2] d)
+    { s = Add(a, b) d = Sub(a, b) }"""
+SCALE = "(float[2] x) => (float[2] y) <float[2] w = {%d, 1}> { y = Mul(x, w) }"
+
+
+def model(graph):
+    opsets = '<ir_version: 10, opset_import: ["": 25, "ai.onnx.ml": 3]>'
+    return onnx.parser.parse_model(f"{opsets} g {graph}")
+
+
+def session(graph, **options):
+    return kiln.InferenceSession(model(graph), **options)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+class ValuesTest(unittest.TestCase):
+    def test_one_session_serves_every_size_and_layout(self):
+        add = session(ADD, providers=["CPUExecutionProvider"])
+        self.assertEqual(add.get_outputs()[1], kiln.NodeArg("d", "tensor(float)", ["N", 2]))
+        results = []
+        for size in [3, 0, 1000, 3]:
+            a = np.arange(2 * size, dtype=np.float32).reshape(2, size).T
+            unaligned = np.frombuffer(b"\0" + (3 * a).tobytes(), np.float32, offset=1)
+            results.append((a, add.run(["d", "s"], {"b": unaligned.reshape(size, 2), "a": a})))
+        for a, (difference, total) in results:
+            assert_array_equal(difference, -2 * a, strict=True)
+            assert_array_equal(total, 4 * a, strict=True)
+        assert_array_equal(add.run(["s"], {"a": [[1, 2]], "b": [[0.5, 0]]})[0], [[1.5, 2]])
+
+    def test_scalars(self):
+        negate = session("(int64 x) => (int64 y) { y = Neg(x) }")
+        for value in [5, np.int64(5), np.array(5)]:
+            assert_array_equal(negate.run(None, {"x": value})[0], np.array(-5), strict=True)
+        for value in [1.5, "5", 2**63, 2**70]:
+            with self.assertRaisesRegex(kiln.InputError, "must be int64"):
+                negate.run(None, {"x": value})
+
+    def test_strings_and_sizes_that_depend_on_data(self):
+        pick = session("""(string[N] t, int64[K] i) => (string[K] y, int64[1, M] found)
+            { y = Gather(t, i) found = NonZero(i) }""")
+        self.assertEqual(pick.get_outputs()[1].shape, [1, None])
+        texts = ["", "größe", "三"]
+        for given in [texts, np.array(texts), np.array([t.encode() for t in texts], object)]:
+            y, found = pick.run(None, {"t": given, "i": [2, 0, 1]})
+            assert_array_equal(y, np.array(["三", "", "größe"], object), strict=True)
+            assert_array_equal(found, [[0, 2]])
+        self.assertEqual(pick.run(None, {"t": [], "i": []})[1].shape, (1, 0))
+        with self.assertRaisesRegex(kiln.InputError, "Gather"):
+            pick.run(None, {"t": texts, "i": [3]})
+        for bad, message in [("a\0b", "NUL"), (1, "must hold strings"), ("\ud800", "not Unicode")]:
+            with self.assertRaisesRegex(kiln.InputError, message):
+                pick.run(None, {"t": [bad], "i": [0]})
+        self.assertEqual(pick.run(["y"], {"t": texts, "i": [1]})[0].tolist(), ["größe"])
+
+    def test_narrow_types(self):
+        names = "FLOAT16 BFLOAT16 FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ FLOAT8E8M0"
+        values = dict.fromkeys([*names.split(), "FLOAT4E2M1"], (0.5, 4, 1, 2, 4))
+        values |= {"INT4": (-8, 7, -1, 0, 3), "UINT4": (15, 0, 9, 1, 2), "BOOL": (1, 0, 0, 1, 1)}
+        values |= {"INT2": (-2, 1, -1, 0, 1), "UINT2": (3, 0, 2, 1, 3)}
+        for name, numbers in values.items():
+            with self.subTest(name):
+                code, kind = getattr(TensorProto, name), name.lower()
+                cast = session(f"""({kind}[N] a, float[N] b) => (float[N] x, {kind}[N] y)
+                    {{ x = Cast<to = 1>(a) y = Cast<to = {code}>(b) }}""")
+                self.assertEqual(cast.get_inputs()[0].type, f"tensor({kind})")
+                wide = floats(*numbers)
+                narrow = wide.astype(helper.tensor_dtype_to_np_dtype(code))
+                x, y = cast.run(None, {"a": narrow, "b": wide})
+                assert_array_equal(x, wide, strict=True)
+                assert_array_equal(y, narrow, strict=True)
+
+    def test_sequences(self):
+        append = session("""(seq(float[N]) s, float[2] x) => (seq(float[N]) y)
+            { y = SequenceInsert(s, x) }""")
+        self.assertEqual(append.get_inputs()[0].type, "seq(tensor(float))")
+        for given in [[], [floats(1), floats(), floats(2, 3, 4)]]:
+            (y,) = append.run(None, {"s": given, "x": floats(8, 9)})
+            self.assertEqual([each.tolist() for each in y], [*map(list, given), [8, 9]])
+        with self.assertRaisesRegex(kiln.InputError, 'input "s" must be a list'):
+            append.run(None, {"s": floats(1), "x": floats(8, 9)})
+
+    def test_optionals(self):
+        same = session("""(optional(float[N]) x) => (optional(float[N]) y, bool has)
+            { y = Identity(x) has = OptionalHasElement(x) }""")
+        self.assertEqual(same.get_inputs()[0].type, "optional(tensor(float))")
+        self.assertEqual(same.run(None, {}), [None, False])
+        self.assertEqual(same.run(None, {"x": None}), [None, False])
+        y, has = same.run(None, {"x": floats(1, 2)})
+        self.assertEqual((y.tolist(), has), ([1, 2], True))
+
+    def test_maps(self):
+        relabel = session("""(map(string, float) m) => (seq(map(int64, float)) y) {
+            v = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(m)
+            y = ai.onnx.ml.ZipMap<classlabels_int64s = [10, 20]>(v) }""")
+        self.assertEqual(relabel.get_inputs()[0].type, "map(string,tensor(float))")
+        self.assertEqual(relabel.get_outputs()[0].type, "seq(map(int64,tensor(float)))")
+        self.assertEqual(relabel.run(None, {"m": {"b": 2.5, "a": 1}}), [[{10: 1, 20: 2.5}]])
+        self.assertEqual(relabel.run(None, {"m": {}}), [[{10: 0, 20: 0}]])
+
+    def test_seed(self):
+        noise = model("() => (float[4] y) { y = RandomUniform<shape = [4]>() }")
+        with tempfile.TemporaryDirectory() as folder:
+            kiln.compile(noise.SerializeToString(), folder)
+            a, b, c = (kiln.load(folder, seed=s).run(None, {})[0].tolist() for s in [1, 1, 2])
+        self.assertEqual(a, b)
+        self.assertNotEqual(a, c)
+
+    def test_threads_and_forks(self):
+        square = session("(float[N, N] x) => (float[N, N] y) { y = MatMul(x, x) }", threads=2)
+
+        def is_right(size):
+            x = (np.arange(size * size, dtype=np.float32) % 7).reshape(size, size)
+            return np.array_equal(square.run(None, {"x": x})[0], np.einsum("ij,jk", x, x))
+
+        with ThreadPoolExecutor(4) as callers:
+            self.assertTrue(all(callers.map(is_right, range(130, 150))))
+        if (child := os.fork()) == 0:
+            os._exit(0 if is_right(200) else 1)
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
+
+
+class ErrorsTest(unittest.TestCase):
+    def test_bad_inputs(self):
+        add = session(ADD, dims={"N": (1, 4)})
+        a = np.ones((2, 2), np.float32)
+        for names, feeds, message in [
+            (None, {"a": a}, 'input "b" is missing'),
+            (None, {"a": a, "b": a, "c": a}, 'no input "c"; it has "a", "b"'),
+            (None, [a, a], "must be a dict"),
+            (["z"], {"a": a, "b": a}, 'no output "z"'),
+            ("s", {"a": a, "b": a}, "must be a list"),
+            (None, {"a": a, "b": a.astype(float)}, '"b" must be float32, but is float64'),
+            (None, {"a": a, "b": a.astype(">f4")}, '"b" must be float32, but is >f4'),
+            (None, {"a": a, "b": a[0]}, r"shape \[N, 2\], but has \[2\]"),
+            (None, {"a": a, "b": a[:1]}, "N is 2 elsewhere"),
+            (None, {"a": a[:0], "b": a[:0]}, "N must be at least 1"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(kiln.InputError, message):
+                add.run(names, feeds)
+
+    def test_sizes_that_an_operator_refuses(self):
+        pairs = session("""(float[N] x) => (float[M, 2] y)
+            <int64[2] shape = {-1, 2}> { y = Reshape(x, shape) }""")
+        for _ in range(2):
+            self.assertEqual(pairs.run(None, {"x": floats(1, 2)})[0].tolist(), [[1, 2]])
+            with self.assertRaisesRegex(kiln.InputError, "Reshape"):
+                pairs.run(None, {"x": floats(1, 2, 3)})
+
+    def test_bad_models(self):
+        with self.assertRaisesRegex(kiln.CompileError, r"^model.onnx: .*Add.*cannot broadcast"):
+            session("(float[2] a, float[3] b) => (float[2] y) { y = Add(a, b) }")
+        with self.assertRaisesRegex(kiln.CompileError, "-missing.onnx"):
+            kiln.InferenceSession("-missing.onnx")
+        with self.assertRaisesRegex(kiln.CompileError, 'no symbol "M"'):
+            session(ADD, dims={"M": 1})
+        with self.assertRaisesRegex(kiln.CompileError, 'cannot hold "x"'):
+            session(ADD, shapes={"a": ["max"]})
+
+    def test_stored_bundles(self):
+        scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        folder, old, broken = scratch / "out", scratch / "old", scratch / "broken"
+        first = kiln.load(kiln.compile(model(SCALE % 2), folder))
+        shutil.copytree(folder, old)
+        second = kiln.load(kiln.compile(model(SCALE.replace("Mul", "Add") % 3), folder))
+        results = [each.run(None, {"x": floats(7, 7)})[0][0] for each in [first, second]]
+        self.assertEqual(results, [14, 10])
+
+        for name in ["model.kiln.json", "model.kiln.so", "model.weights.bin"]:
+            whole = (folder / name).read_bytes()
+            for data in [b"", whole[: len(whole) // 2], (old / name).read_bytes()]:
+                shutil.copytree(folder, broken, dirs_exist_ok=True)
+                (broken / name).write_bytes(data)
+                with self.subTest(name, size=len(data)), self.assertRaises(kiln.BundleError):
+                    kiln.load(broken)
+        (broken / "model.kiln.json").write_text('{"version": 2}')
+        with self.assertRaisesRegex(kiln.BundleError, "needs a newer Kiln"):
+            kiln.load(broken)
+        with self.assertRaisesRegex(kiln.BundleError, "has no"):
+            kiln.load(scratch)
+        with self.assertRaisesRegex(kiln.BundleError, "has model: give one"):
+            kiln.load(folder, "other")
+
+
+class BackendTest(unittest.TestCase):
+    def test_run_node(self):
+        node = helper.make_node("Clip", ["x", "", "high"], ["y"])
+        outputs = kiln.backend.run_node(node, [floats(1, 5), np.float32(3)])
+        assert_array_equal(outputs["y"], floats(1, 3), strict=True)
+
+    def test_unknown_rank(self):
+        negate = kiln.backend.prepare(model("(float[] x) => (float[] y) { y = Neg(x) }"))
+        for x in [floats(1, 2), floats([1], [2]), np.float32(4)]:
+            assert_array_equal(negate.run(x).y, -x, strict=True)
+
+    def test_devices(self):
+        self.assertFalse(kiln.backend.supports_device("CUDA"))
+        with self.assertRaisesRegex(ValueError, "CUDA"):
+            kiln.backend.prepare(model(ADD), "CUDA")
+
+
+if __name__ == "__main__":
+    unittest.main()

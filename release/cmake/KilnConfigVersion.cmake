@@ -1,0 +1,8 @@
+# A later Kiln does all that an earlier one did, and it compiles for targets of any pointer size.
+set(PACKAGE_VERSION "@KILN_VERSION@")
+if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

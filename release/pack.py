@@ -1,0 +1,73 @@
+"""Writes kiln.tar.gz, whose bytes depend on the given files alone."""
+
+import argparse
+import gzip
+import io
+import subprocess
+import sys
+import tarfile
+from pathlib import Path, PurePosixPath
+
+from release import completions, elf
+
+# Some tools take an earlier time for a damaged archive. This is 2000-01-01.
+TIME = 946684800
+# In the runfiles, where their libraries are too.
+PROGRAMS = Path(__file__).parents[1] / "compiler"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--version", required=True)
+    for name in ("--headers", "--cmake", "--licenses"):
+        parser.add_argument(name, type=Path, nargs="+", required=True)
+    return parser.parse_args()
+
+
+def program_files(folder: Path) -> dict[str, bytes]:
+    kiln = folder / "kiln"
+    aliases = [folder / "model-compiler", folder / "model-profiler"]
+    files = {"bin/kiln": elf.stripped_with_search_path(kiln, "$ORIGIN/../lib")}
+    files |= {f"bin/{alias.name}": elf.stripped(alias) for alias in aliases}
+    files |= {f"lib/{library.name}": elf.stripped(library) for library in elf.libraries(kiln)}
+    for program in [kiln, *aliases]:
+        for path, script in completions.scripts(program).items():
+            files[f"share/{path}"] = script.encode()
+    return files
+
+
+def write_archive(output: Path, contents: dict[str, bytes]) -> None:
+    files = {PurePosixPath("kiln", name): data for name, data in contents.items()}
+    folders = {folder for path in files for folder in path.parents if folder.name}
+    with (
+        output.open("wb") as stream,
+        gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as compressed,
+        tarfile.open(fileobj=compressed, mode="w", format=tarfile.USTAR_FORMAT) as archive,
+    ):
+        for path in sorted(folders | files.keys()):
+            data = files.get(path, b"")
+            entry = tarfile.TarInfo(str(path))
+            entry.type = tarfile.DIRTYPE if path in folders else tarfile.REGTYPE
+            entry.mode = 0o755 if path in folders or path.parent.name == "bin" else 0o644
+            entry.mtime, entry.size = TIME, len(data)
+            archive.addfile(entry, io.BytesIO(data))
+
+
+def main() -> None:
+    options = parse_arguments()
+    own_version = subprocess.check_output([PROGRAMS / "kiln", "--version"], text=True).split()[1]
+    if own_version != options.version:
+        sys.exit(f"kiln --version says {own_version}, but release/version.bzl {options.version}")
+
+    files = program_files(PROGRAMS)
+    files |= {f"include/{file.name}": file.read_bytes() for file in options.headers}
+    files |= {f"share/licenses/{file.name}": file.read_bytes() for file in options.licenses}
+    for file in options.cmake:
+        text = file.read_text().replace("@KILN_VERSION@", options.version)
+        files[f"lib/cmake/Kiln/{file.name}"] = text.encode()
+    write_archive(options.output, files)
+
+
+if __name__ == "__main__":
+    main()
