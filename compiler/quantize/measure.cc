@@ -22,8 +22,12 @@ namespace {
 // Blaming layers takes a run for each layer and sample.
 constexpr size_t kSamplesForBlame = 8;
 
-absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph) {
-  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({}));
+// Ranges end up in the bundle, so every machine must round them alike.
+constexpr char kCalibrationCpu[] = "x86-64";
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph,
+                                                   const char* cpu = "native") {
+  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({.cpu = cpu}));
   KILN_ASSIGN_OR_RETURN(const Bundle bundle,
                         Compile(std::move(graph), host, {}));
   return LoadNative(bundle, {});
@@ -113,7 +117,8 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
                            std::vector<double>(bins)};
   }
   const Signature signature{graph.symbols, graph.inputs, graph.outputs};
-  KILN_ASSIGN_OR_RETURN(const auto executor, LoadHere(std::move(graph)));
+  KILN_ASSIGN_OR_RETURN(const auto executor,
+                        LoadHere(std::move(graph), kCalibrationCpu));
   const auto sweep = [&](decltype(Widen)& add) -> absl::Status {
     for (const Sample& sample : samples) {
       KILN_ASSIGN_OR_RETURN(const Arguments arguments,
