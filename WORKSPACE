@@ -1,13 +1,9 @@
 workspace(name = "kiln")
 
-load("//third_party:repositories.bzl", "kiln_repositories")
+load("//third_party:repositories.bzl", "kiln_repositories", "python_rules_stub")
 
 kiln_repositories()
 
 register_toolchains("@kiln_sdk//:toolchain")
 
-# Bazel's Java toolchains load this, and would download it.
-local_repository(
-    name = "rules_python",
-    path = "third_party/rules_python",
-)
+python_rules_stub(name = "rules_python")

@@ -7,8 +7,12 @@
 # its pointer width but i386, which lays structs out differently.
 set -euo pipefail
 
-clang=$1 ar=$2 archive=$3
+# From the root of the sources, so that the archive is the same in any workspace.
+root=${0%runtime/*}
+clang=$PWD/$1 ar=$PWD/$2 archive=$PWD/$3
 shift 3
+set -- "${@#"${root#./}"}"
+cd "./$root"
 members=$(mktemp -d)
 trap 'rm -rf "$members"' EXIT
 

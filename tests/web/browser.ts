@@ -8,7 +8,9 @@ const timeout = 120_000;
 export function launchBrowser(): Promise<Browser> {
   const { FIREFOX } = process.env;
   if (FIREFOX) return launch({ browser: "firefox", executablePath: FIREFOX, timeout });
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+  // Under Bazel, the first command says what to install if there is no Chromium.
+  const find = "chromium --version >&2 && command -v chromium";
+  const executablePath = execFileSync("sh", ["-c", find]).toString().trim();
   // Its sandbox starts neither as root nor inside Bazel's.
   return launch({ executablePath, args: ["--no-sandbox"], pipe: true, timeout });
 }

@@ -11,12 +11,10 @@ def browser_tests(name, data, env = {}, **kwargs):
         env = env | {"FIREFOX": "$(rootpath //third_party:firefox)"},
         **kwargs
     )
-
-    # Bazel does not know which Chromium that is, so it must not reuse a result.
     node_test(
         name = name + "_chromium",
-        data = data,
+        data = data + ["//third_party:chromium"],
         env = env,
-        tags = ["chromium", "external", "manual"],
+        tags = ["chromium", "manual"],
         **kwargs
     )

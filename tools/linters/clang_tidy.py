@@ -12,6 +12,10 @@ from tools.linters.workspace import ROOT, cache_directory, installed, run
 
 CXX_FLAGS = ["-xc++", "-std=c++20", "-DNDEBUG", "-DONNX_ML=1", "-DONNX_NAMESPACE=onnx"]
 FREESTANDING_TARGETS = {"_wasm": "wasm32", "_arm": "aarch64-none-elf"}
+# Where //tools/linters:bundles puts the headers that only a built compiler can write.
+BUNDLES = ROOT / "bazel-bin/tools/linters"
+# A change to one of these can bring a finding to any file.
+SETTINGS = {Path(".clang-tidy"), Path("third_party/locks/sdk.txt")}
 # Parsing these takes half of each file's time, so it is done once.
 COMMON_HEADERS = [
     *("algorithm", "array", "cmath", "filesystem", "functional", "map", "memory", "numeric"),
@@ -50,31 +54,36 @@ def read(source: Path) -> bytes:
     return (ROOT / source).read_bytes()
 
 
+def included_names(source: Path) -> list[str]:
+    return re.findall(r'#\s*include "([^"]+)"', read(source).decode())
+
+
 def with_includes(source: Path) -> list[Path]:
     """`source` and the files of this tree that it includes, directly or not."""
     found = [source]
     for file in found:
-        for name in re.findall(r'#\s*include "([^"]+)"', read(file).decode()):
+        for name in included_names(file):
             for header in (file.parent / name, Path(name)):
                 if header not in found and (ROOT / header).is_file():
                     found.append(header)
     return found
 
 
-def includes_bundle(source: Path) -> bool:
-    """Whether a C program needs a header that only a built compiler can write."""
-    names = re.findall(r'#\s*include "([^"]+)"', read(source).decode())
-    return source.suffix == ".c" and any(
-        not (ROOT / source.parent / name).is_file() and not (ROOT / name).is_file()
-        for name in names
-    )
+def bundle_headers(source: Path) -> dict[str, Path | None]:
+    """The generated headers that a C program includes, and the file of each that is built."""
+    return {
+        name: next(BUNDLES.glob(f"*/{name}"), None)
+        for name in (included_names(source) if source.suffix == ".c" else [])
+        if not (ROOT / source.parent / name).is_file() and not (ROOT / name).is_file()
+    }
 
 
 def check_file(source: Path, fix: bool, precompiled: list[str]) -> bool:
     sdk = installed("sdk")
-    flags = compiler_flags(source)
+    generated = [header for header in bundle_headers(source).values() if header]
+    flags = compiler_flags(source) + [f"-iquote{header.parent}" for header in generated]
     digest = hashlib.sha256(repr([sdk.name, source, flags]).encode())
-    for file in [Path(".clang-tidy"), *with_includes(source)]:
+    for file in [Path(".clang-tidy"), *with_includes(source), *generated]:
         digest.update(hashlib.sha256(read(file)).digest())
     passed = cache_directory("clang-tidy") / digest.hexdigest()
     if passed.exists():
@@ -88,13 +97,22 @@ def check_file(source: Path, fix: bool, precompiled: list[str]) -> bool:
     return True
 
 
+def affected(files: list[Path], changed: set[Path]) -> list[Path]:
+    """The files in which a change to `changed` can cause a finding."""
+    if changed & SETTINGS:
+        return files
+    return [
+        file for file in files if bundle_headers(file) or changed.intersection(with_includes(file))
+    ]
+
+
 def check(files: list[Path], fix: bool) -> bool:
     sources = [file for file in files if file.suffix != ".h"]
     # A header is checked as a part of the sources that include it.
     included = {header for source in sources for header in with_includes(source)}
     sources += [file for file in files if file not in included]
-    for source in [source for source in sources if includes_bundle(source)]:
-        print(f"clang-tidy: left to the compiler's warnings, as it includes a bundle: {source}")
+    for source in [source for source in sources if not all(bundle_headers(source).values())]:
+        print(f"clang-tidy: skipped, for want of headers from //tools/linters:bundles: {source}")
         sources.remove(source)
     # Two runs must not fix the same header at once.
     workers = 1 if fix else len(os.sched_getaffinity(0))

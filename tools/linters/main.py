@@ -7,7 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tools.linters import clang_tidy
-from tools.linters.workspace import ROOT, cache_directory, installed, run, source_files
+from tools.linters.workspace import (
+    ROOT,
+    cache_directory,
+    changed_since,
+    installed,
+    run,
+    source_files,
+)
 
 
 def lint_program(name: str) -> Path:
@@ -103,6 +110,9 @@ def main() -> int:
         prog="tools/lint", description=__doc__, epilog=f"linters: {', '.join(LINTERS)}"
     )
     parser.add_argument("--fix", action="store_true", help="mend what the linters can")
+    parser.add_argument(
+        "--since", metavar="COMMIT", help="give clang-tidy only what the changes since this affect"
+    )
     parser.add_argument("names", nargs="*", metavar="LINTER|PATH", help="default: all of each")
     arguments = parser.parse_intermixed_args()
 
@@ -116,10 +126,17 @@ def main() -> int:
             parser.error(f"{path} is neither a linter nor a source file or folder")
         files |= found
 
+    changed = changed_since(arguments.since) if arguments.since else None
+    if arguments.since and changed is None:
+        print(f"{arguments.since} is not a commit of this clone, so clang-tidy gets every file")
+
     failed = False
     for name in linters:
         takes, check = LINTERS[name]
-        if selected := sorted(filter(takes, files)):
+        selected = sorted(filter(takes, files))
+        if name == "clang-tidy" and changed is not None:
+            selected = clang_tidy.affected(selected, changed)
+        if selected:
             start = time.monotonic()
             passed = check(selected, arguments.fix)
             failed |= not passed

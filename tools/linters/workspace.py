@@ -21,12 +21,23 @@ def cache_directory(linter: str) -> Path:
     return directory
 
 
+def _git_files(command: str, *options: str) -> set[Path]:
+    listing = subprocess.check_output(["git", command, "-z", *options], cwd=ROOT, text=True)
+    return {Path(name) for name in listing.split("\0") if (ROOT / name).is_file()}
+
+
 def source_files() -> list[Path]:
     """Every file that git tracks or would add, relative to the root."""
-    listing = subprocess.check_output(
-        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
-    )
-    return sorted({Path(name) for name in listing.split("\0") if (ROOT / name).is_file()})
+    return sorted(_git_files("ls-files", "--cached", "--others", "--exclude-standard"))
+
+
+def changed_since(commit: str) -> set[Path] | None:
+    """The files that differ from `commit`'s or are new. None if there is no such commit."""
+    try:
+        changed = _git_files("diff", "--name-only", "--no-renames", commit, "--")
+    except subprocess.CalledProcessError:
+        return None
+    return changed | _git_files("ls-files", "--others", "--exclude-standard")
 
 
 def run(*command: str | Path) -> bool:

@@ -1,7 +1,7 @@
 // Where each model comes from, and how it gets into the site.
 
 import { execFile } from "node:child_process";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 
@@ -49,10 +49,17 @@ const SOURCES: Record<ModelName, (folder: string) => Promise<void>> = {
   },
 };
 
+async function copyFolder(from: string, to: string): Promise<void> {
+  await mkdir(to, { recursive: true });
+  for (const file of await readdir(from)) await copy(join(from, file), join(to, file));
+}
+
 /** The ONNX file stays beside Kiln's bundle, for onnxruntime-web to run in the race. */
 export async function addModel(name: ModelName, folder: string): Promise<void> {
   await mkdir(folder, { recursive: true });
   await SOURCES[name](folder);
+  // Bazel has compiled the one model that is no download.
+  if (name === "digits") return copyFolder(join(ROOT, "examples/digits/web"), join(folder, "kiln"));
   console.log(`Compiling ${name}`);
   const model = join(folder, "model.onnx");
   await run(KILN, ["compile", model, "--target=wasm", "-o", join(folder, "kiln")]);

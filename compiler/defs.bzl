@@ -1,0 +1,192 @@
+"""Models as build targets. docs/bazel.md is the manual."""
+
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//compiler/rules:compiler.bzl", "COMPILER_ATTRS", "compiler_of")
+load("//compiler/rules:platforms.bzl", "PLATFORM_ATTRS", "platform_options")
+
+_MODEL_ATTRS = COMPILER_ATTRS | {
+    "calibration": attr.label_list(
+        allow_files = True,
+        doc = "The files of the folder that --calibration takes.",
+    ),
+    "data": attr.label_list(
+        allow_files = True,
+        doc = "The model's external data, and files that `options` names.",
+    ),
+    "model": attr.label(allow_single_file = True, mandatory = True),
+    "options": attr.string_list(doc = "More options for `kiln`. They may use $(location)."),
+}
+
+_BUNDLE_ATTRS = _MODEL_ATTRS | {
+    "bundle_name": attr.string(doc = "Of the files and functions. The default is the target's name."),
+}
+
+_REFUSED_OPTIONS = {
+    "--calibration": "use the attribute `calibration`",
+    "--cpu": "use the attribute `cpu`",
+    "--name": "use the attribute `bundle_name`",
+    "--output": "Bazel chooses the folder",
+    "--target": "the target follows --platforms",
+    "--tune": "it would time the build machine; tune once, and give --tuning=$(location FILE)",
+    "-o": "Bazel chooses the folder",
+}
+
+def _common_folder(paths):
+    folder = paths[0].split("/")[:-1]
+    for path in paths:
+        parts = path.split("/")[:-1]
+        folder = [part for i, part in enumerate(folder) if parts[:i + 1] == folder[:i + 1]]
+    return "/".join(folder) or "."
+
+def _options(ctx, path_of, location):
+    """The user's options, with files as `path_of` and $(`location`) name them."""
+    options = []
+    for option in ctx.attr.options:
+        flag = option.split("=")[0]
+        if flag in _REFUSED_OPTIONS:
+            fail("`options` cannot have {}: {}".format(flag, _REFUSED_OPTIONS[flag]))
+        options.append(ctx.expand_location(option.replace("$(location ", "$({} ".format(location)), ctx.attr.data))
+    if ctx.files.calibration:
+        folders = [path_of(file) + ("/" if file.is_directory else "") for file in ctx.files.calibration]
+        options.append("--calibration=" + _common_folder(folders))
+    return options
+
+def _bundle_name(ctx):
+    name = ctx.attr.bundle_name or ctx.label.name
+    if name[0].isdigit() or not name.replace("_", "a").isalnum():
+        fail("'{}' is not a C identifier: set `bundle_name` to one".format(name))
+    return name
+
+def _compile(ctx, folder, outputs, options):
+    ctx.actions.run(
+        executable = compiler_of(ctx).files_to_run,
+        arguments = ["compile", ctx.file.model.path, "--quiet", "--output", folder, "--name", _bundle_name(ctx)] +
+                    options + _options(ctx, lambda file: file.path, "execpath"),
+        inputs = [ctx.file.model] + ctx.files.data + ctx.files.calibration,
+        tools = compiler_of(ctx).files,
+        outputs = outputs,
+        mnemonic = "KilnCompile",
+        progress_message = "Compiling the model of %{label}",
+    )
+
+def _kiln_cc_library_impl(ctx):
+    def declare(pattern):
+        return ctx.actions.declare_file(ctx.label.name + "/" + pattern.format(_bundle_name(ctx)))
+
+    header = declare("{}.h")
+    options = platform_options(ctx)
+    flags = ["-pthread"] if "--thread-pool" in ctx.attr.options else []
+    if ctx.attr.embed_weights:
+        code, weights = declare("lib{}.a"), []
+        options.append("--static-library")
+        library = cc_common.create_library_to_link(actions = ctx.actions, static_library = code)
+        linked = {"libraries": depset([library])}
+    elif flags:
+        fail("--thread-pool needs `embed_weights`")
+    else:
+        code, weights = declare("{}.o"), [declare("{}.weights.bin")]
+        flags.append(code.path)
+        linked = {"additional_inputs": depset([code])}
+    outputs = [header, code] + weights
+    _compile(ctx, header.dirname, outputs, options)
+    return [
+        DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(weights)),
+        CcInfo(
+            compilation_context = cc_common.create_compilation_context(
+                headers = depset([header]),
+                quote_includes = depset([header.dirname, ctx.bin_dir.path]),
+            ),
+            linking_context = cc_common.create_linking_context(linker_inputs = depset([
+                cc_common.create_linker_input(owner = ctx.label, user_link_flags = flags, **linked),
+            ])),
+        ),
+    ]
+
+kiln_cc_library = rule(
+    doc = "A model as a C library for the target platform.",
+    implementation = _kiln_cc_library_impl,
+    attrs = _BUNDLE_ATTRS | PLATFORM_ATTRS | {
+        "embed_weights": attr.bool(
+            default = True,
+            doc = "If false, the weights are a file in the runfiles.",
+        ),
+    },
+    provides = [CcInfo],
+)
+
+def _kiln_wasm_library_impl(ctx):
+    # A folder, because the model decides whether there is a module for relaxed SIMD.
+    folder = ctx.actions.declare_directory(ctx.label.name)
+    _compile(ctx, folder.path, [folder], ["--target=wasm"])
+    return [DefaultInfo(files = depset([folder]), runfiles = ctx.runfiles([folder]))]
+
+kiln_wasm_library = rule(
+    doc = "A model as a folder of WebAssembly modules, their loader and the weights.",
+    implementation = _kiln_wasm_library_impl,
+    attrs = _BUNDLE_ATTRS,
+)
+
+_TEST_SCRIPT = """#!/bin/sh
+PATH=$PWD/{node_folder}:$PATH
+status=0
+check() {{
+  echo "kiln test $*"
+  {command} "$@" || status=1
+}}
+check {native} "$@"
+check --target=wasm --wasm-variant=simd128 "$@"
+check --target=wasm --wasm-variant=relaxed "$@"
+exit $status
+"""
+
+def _shell_words(words):
+    return " ".join(["'" + word.replace("'", "'\\''") + "'" for word in words])
+
+def _case_layout(ctx):
+    """Maps the paths in a folder that `kiln test` takes to their files."""
+    layout = {"model.onnx": ctx.file.model}
+    beside_model = ctx.file.model.short_path.removesuffix(ctx.file.model.basename)
+    for file in ctx.files.data:
+        if file.short_path.startswith(beside_model):
+            layout[file.short_path.removeprefix(beside_model)] = file
+    numbers = {}
+    for file in ctx.files.data_sets:
+        if not file.is_directory and not file.basename.startswith(("input_", "output_")):
+            fail("`data_sets` takes input_K.pb and output_K.pb, not " + file.short_path)
+        number = numbers.setdefault(file.path if file.is_directory else file.dirname, len(numbers))
+        layout["test_data_set_{}{}".format(number, "" if file.is_directory else "/" + file.basename)] = file
+    return layout
+
+def _kiln_test_impl(ctx):
+    compiler = compiler_of(ctx)
+    script = ctx.actions.declare_file(ctx.label.name)
+    case = "/".join([part for part in [ctx.label.package, ctx.label.name + ".case"] if part])
+    ctx.actions.write(script, is_executable = True, content = _TEST_SCRIPT.format(
+        node_folder = _shell_words([ctx.file._node.short_path.rpartition("/")[0]]),
+        command = _shell_words(
+            ["./" + compiler.files_to_run.executable.short_path, "test", case] +
+            _options(ctx, lambda file: file.short_path, "rootpath"),
+        ),
+        native = _shell_words(platform_options(ctx)),
+    ))
+    runfiles = ctx.runfiles(
+        files = [ctx.file._node] + ctx.files.data + ctx.files.calibration,
+        symlinks = {case + "/" + path: file for path, file in _case_layout(ctx).items()},
+    )
+    return [DefaultInfo(executable = script, runfiles = runfiles.merge(compiler.runfiles))]
+
+kiln_test = rule(
+    doc = "Checks a model against its data sets: natively, and in both kinds of WebAssembly.",
+    implementation = _kiln_test_impl,
+    attrs = _MODEL_ATTRS | PLATFORM_ATTRS | {
+        "data_sets": attr.label_list(
+            allow_empty = False,
+            allow_files = True,
+            doc = "input_K.pb and output_K.pb. The files of one folder are one data set.",
+            mandatory = True,
+        ),
+        "_node": attr.label(default = "//third_party:node", allow_single_file = True),
+    },
+    test = True,
+)

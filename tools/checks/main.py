@@ -1,0 +1,34 @@
+"""Checks of the build itself, which work on copies of this checkout in a temporary folder."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.checks import example, remote_cache
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/check", description=__doc__)
+    checks = parser.add_subparsers(dest="check", required=True)
+    checks.add_parser("example", help=example.__doc__).add_argument(
+        "--from-source", action="store_true", help="build Kiln there too, which takes as long again"
+    )
+    cache = checks.add_parser("remote-cache", help=remote_cache.__doc__)
+    cache.add_argument("targets", nargs="*", default=["//..."], help="default: //...")
+    cache.add_argument("--option", action="append", default=[], help="an option for bazel test")
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory(prefix="kiln-check-") as scratch:
+        try:
+            if arguments.check == "example":
+                example.check(Path(scratch), arguments.from_source)
+            else:
+                remote_cache.check(Path(scratch), arguments.targets, arguments.option)
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"FAILED: {error}")
+
+
+if __name__ == "__main__":
+    main()
