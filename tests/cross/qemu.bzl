@@ -4,7 +4,7 @@ def qemu_test(rule, name, data, **kwargs):
     """Declares a test with `rule`, such as python_test. Another QEMU runs it anew."""
     rule(
         name = name,
-        data = data,
+        data = data + ["//third_party:qemu"],
         tags = ["manual", "qemu"],
         **kwargs
     )
