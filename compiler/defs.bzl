@@ -1,9 +1,11 @@
 """Models as build targets. docs/bazel.md is the manual."""
 
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//compiler/rules:compiler.bzl", "COMPILER_ATTRS", "compiler_of")
 load("//compiler/rules:platforms.bzl", "PLATFORM_ATTRS", "platform_options")
+
+# The pinned rules_cc does not export these yet.
+_cc_common = cc_common  # buildifier: disable=native-cc-common
+_CcInfo = CcInfo  # buildifier: disable=native-cc-info
 
 _MODEL_ATTRS = COMPILER_ATTRS | {
     "calibration": attr.label_list(
@@ -80,7 +82,7 @@ def _kiln_cc_library_impl(ctx):
     if ctx.attr.embed_weights:
         code, weights = declare("lib{}.a"), []
         options.append("--static-library")
-        library = cc_common.create_library_to_link(actions = ctx.actions, static_library = code)
+        library = _cc_common.create_library_to_link(actions = ctx.actions, static_library = code)
         linked = {"libraries": depset([library])}
     elif flags:
         fail("--thread-pool needs `embed_weights`")
@@ -92,13 +94,13 @@ def _kiln_cc_library_impl(ctx):
     _compile(ctx, header.dirname, outputs, options)
     return [
         DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(weights)),
-        CcInfo(
-            compilation_context = cc_common.create_compilation_context(
+        _CcInfo(
+            compilation_context = _cc_common.create_compilation_context(
                 headers = depset([header]),
                 quote_includes = depset([header.dirname, ctx.bin_dir.path]),
             ),
-            linking_context = cc_common.create_linking_context(linker_inputs = depset([
-                cc_common.create_linker_input(owner = ctx.label, user_link_flags = flags, **linked),
+            linking_context = _cc_common.create_linking_context(linker_inputs = depset([
+                _cc_common.create_linker_input(owner = ctx.label, user_link_flags = flags, **linked),
             ])),
         ),
     ]
@@ -112,7 +114,7 @@ kiln_cc_library = rule(
             doc = "If false, the weights are a file in the runfiles.",
         ),
     },
-    provides = [CcInfo],
+    provides = [_CcInfo],
 )
 
 def _kiln_wasm_library_impl(ctx):
