@@ -13,12 +13,11 @@
 #include "compiler/builder/elements.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/builder/byte_weights.h"
 
 namespace kiln {
 namespace {
 
-// Larger nodes wait for the passes, which may fuse them first.
-constexpr int64_t kMaxFoldedElements = 4096;
 constexpr int64_t kMaxFoldedPoints = int64_t{1} << 18;
 constexpr int64_t kMaxSharedBytes = 512;
 
@@ -124,8 +123,11 @@ std::optional<GraphBuilder::Values> GraphBuilder::Impl::FoldIfSmall(
 }
 
 GraphBuilder::Values GraphBuilder::Impl::AddNew(Node node) {
-  if (std::optional<Values> constants = FoldIfSmall(node)) return *constants;
-  if (std::optional<std::vector<Expr>> elements = KnownElements(node)) {
+  const bool waits = DequantizesWeights(node);
+  if (std::optional<Values> constants = waits ? std::nullopt : FoldIfSmall(node)) {
+    return *constants;
+  }
+  if (std::optional<std::vector<Expr>> elements = waits ? std::nullopt : KnownElements(node)) {
     Value& output = node.outputs.front();
     if (std::optional<Tensor> tensor = AsTensor(output, *elements)) {
       return {Constant(*std::move(tensor))};

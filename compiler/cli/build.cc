@@ -18,6 +18,7 @@
 #include "compiler/runner/emulator.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln {
 namespace {
@@ -108,7 +109,9 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
   Observer observer(options, target);
   observer.Watch(compile);
   observer.OnStage("importing");
-  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, options.import));
+  ImportOptions import = options.import;
+  import.keep_byte_weights = SavesMemory(target);
+  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, import));
   observer.OnGraph("import", graph);
   if (options.int8) {
     observer.OnStage("calibrating");

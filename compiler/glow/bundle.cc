@@ -23,6 +23,7 @@
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::glow {
 namespace {
@@ -122,9 +123,10 @@ absl::Status DumpGraph(const std::string& file, const Graph& graph) {
   return file.empty() ? absl::OkStatus() : WriteFile(file, DotText(graph));
 }
 
-absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags) {
-  KILN_ASSIGN_OR_RETURN(
-      Graph graph, ImportModel(flags.model, ImportOptionsFor(flags, facts)));
+absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags, bool keep_byte_weights = false) {
+  ImportOptions options = ImportOptionsFor(flags, facts);
+  options.keep_byte_weights = keep_byte_weights;
+  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));
   KILN_RETURN_IF_ERROR(AboutModel(flags, CheckInputs(graph, flags)));
   RemoveDeadNodes(graph.body);
   KILN_RETURN_IF_ERROR(DumpGraph(flags.imported_graph, graph));
@@ -192,7 +194,7 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(Target target, ResolveTarget(flags.target));
   target.position_independent |= flags.position_independent;
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
-  KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags));
+  KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags, SavesMemory(target)));
   KILN_ASSIGN_OR_RETURN(const Precision precision,
                         ApplyPrecision(graph, facts, target, flags));
   return AboutModel(flags, CompileAndWrite(std::move(graph), facts, precision,

@@ -19,6 +19,7 @@
 #include "compiler/importer/ports.h"
 #include "compiler/importer/survey.h"
 #include "compiler/support/status.h"
+#include "compiler/builder/byte_weights.h"
 
 namespace kiln {
 namespace importer {
@@ -186,6 +187,7 @@ absl::StatusOr<Graph> ImportModel(const std::string& path,
                                   const ImportOptions& options) {
   absl::StatusOr<Graph> graph = importer::Import(path, options);
   if (!graph.ok()) return importer::Within(path, graph.status());
+  if (!options.keep_byte_weights) FoldSmallWeights(graph->body);
   return graph;
 }
 

@@ -53,6 +53,8 @@ struct ImportOptions {
   // Gives each state of the outermost graph's RNN, GRU and LSTM nodes an input
   // (NODE.Y_h or NODE.Y_c) and an output, after the model's own and in step.
   bool export_rnn_states = false;
+  // Leaves even small quantised weights as bytes, where memory is short.
+  bool keep_byte_weights = false;
 };
 
 // Reads a binary, ONNX text or textproto model. An option that names nothing in

@@ -13,11 +13,10 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/builder/byte_weights.h"
 
 namespace kiln::quantize {
 namespace {
-
-constexpr int64_t kMaxFoldedElements = 4096;  // by GraphBuilder
 
 // What DequantizeLinear gives, and views of that.
 absl::flat_hash_set<Value> Dequantized(const Graph& graph) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/pipeline/compile.h"
 #include "compiler/runner/executor.h"
@@ -31,6 +32,16 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph,
   KILN_ASSIGN_OR_RETURN(const Bundle bundle,
                         Compile(std::move(graph), host, {}));
   return LoadNative(bundle, {});
+}
+
+absl::Status ForEachRun(
+    absl::Span<const Sample> samples, const Signature& signature,
+    absl::FunctionRef<absl::Status(const Sample&, Arguments&)> visit) {
+  for (const Sample& sample : samples) {
+    KILN_ASSIGN_OR_RETURN(std::vector<Arguments> runs, ReadSample(sample, signature));
+    for (Arguments& arguments : runs) KILN_RETURN_IF_ERROR(visit(sample, arguments));
+  }
+  return absl::OkStatus();
 }
 
 std::vector<float> Floats(const Tensor& tensor) {
@@ -120,9 +131,7 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
   KILN_ASSIGN_OR_RETURN(const auto executor,
                         LoadHere(std::move(graph), kCalibrationCpu));
   const auto sweep = [&](decltype(Widen)& add) -> absl::Status {
-    for (const Sample& sample : samples) {
-      KILN_ASSIGN_OR_RETURN(const Arguments arguments,
-                            ReadSample(sample, signature));
+    return ForEachRun(samples, signature, [&](const Sample& sample, Arguments& arguments) {
       const auto outputs = executor->Run(arguments);
       KILN_RETURN_IF_ERROR(About(sample, outputs.status()));
       for (size_t k = 0; k < probes.size(); ++k) {
@@ -136,8 +145,8 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
         }
         add(profile[probes[k].name], values);
       }
-    }
-    return absl::OkStatus();
+      return absl::OkStatus();
+    });
   };
   KILN_RETURN_IF_ERROR(sweep(Widen));
   for (auto& [name, distribution] : profile) {
@@ -158,28 +167,30 @@ absl::StatusOr<Errors> MeasureErrors(Graph graph,
   using ByOutput = std::vector<RelativeError>;
   ByOutput whole(signature.outputs.size());
   std::vector<ByOutput> alone(layers.size(), whole);
-  for (size_t i = 0; i < samples.size(); ++i) {
-    KILN_ASSIGN_OR_RETURN(Arguments arguments,
-                          ReadSample(samples[i], signature));
+  size_t runs = 0;
+  const auto measure = [&](const Sample& sample, Arguments& arguments) {
     arguments.inputs.emplace_back();
     const auto run = [&](int64_t which) {
       arguments.inputs.back() = {Tensor::FromInts(DType::kI32, {}, {which})};
       return executor->Run(arguments);
     };
     const auto exact = run(kNoLayer);
-    KILN_RETURN_IF_ERROR(About(samples[i], exact.status()));
+    KILN_RETURN_IF_ERROR(About(sample, exact.status()));
     const auto compare = [&](int64_t which, ByOutput& errors) {
       const auto actual = run(which);
       for (size_t k = 0; actual.ok() && k < errors.size(); ++k) {
         errors[k].Add((*actual)[k], (*exact)[k]);
       }
-      return About(samples[i], actual.status());
+      return About(sample, actual.status());
     };
     KILN_RETURN_IF_ERROR(compare(kEveryLayer, whole));
-    for (int64_t k = 0; i < kSamplesForBlame && k < std::ssize(layers); ++k) {
+    for (int64_t k = 0; runs < kSamplesForBlame && k < std::ssize(layers); ++k) {
       KILN_RETURN_IF_ERROR(compare(k, alone[k]));
     }
-  }
+    ++runs;
+    return absl::OkStatus();
+  };
+  KILN_RETURN_IF_ERROR(ForEachRun(samples, signature, measure));
   Errors errors;
   for (const RelativeError& error : whole) {
     errors.by_output.push_back(error.Get());

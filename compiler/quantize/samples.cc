@@ -179,6 +179,39 @@ absl::StatusOr<PortValue> Read(const TensorFile& file, const Port& port) {
   return PortValue{tensor};
 }
 
+// How many of the port's fixed batches a value holds; 1 unless it is several.
+int64_t CountBatches(const PortValue& value, const Port& port) {
+  if (port.kind != Port::Kind::kTensor || port.optional ||
+      port.tensors[0].shape.empty() || value[0].shape().empty()) {
+    return 1;
+  }
+  const int64_t size = port.tensors[0].shape[0].AsConstant().value_or(0);
+  const int64_t rows = value[0].shape()[0];
+  return size > 0 && rows > size && rows % size == 0 &&
+                 value[0].shape().size() == port.tensors[0].shape.size()
+             ? rows / size
+             : 1;
+}
+
+std::vector<std::vector<PortValue>> Batches(const std::vector<PortValue>& values,
+                                            absl::Span<const Port> ports) {
+  const int64_t count = values.empty() ? 1 : CountBatches(values[0], ports[0]);
+  std::vector<std::vector<PortValue>> batches(count);
+  for (size_t k = 0; k < values.size(); ++k) {
+    if (count == 1 || CountBatches(values[k], ports[k]) != count) return {values};
+    const Tensor& whole = values[k][0];
+    std::vector<int64_t> shape = whole.shape();
+    shape[0] /= count;
+    for (int64_t i = 0; i < count; ++i) {
+      Tensor part(whole.dtype(), shape);
+      std::copy_n(whole.data() + i * part.byte_size(), part.byte_size(),
+                  part.mutable_data());
+      batches[i].push_back({part});
+    }
+  }
+  return batches;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadText(const fs::path& file) {
@@ -268,16 +301,20 @@ absl::StatusOr<std::vector<Sample>> SamplesIn(const fs::path& folder,
   return Zip(inputs, files);
 }
 
-absl::StatusOr<Arguments> ReadSample(const Sample& sample,
+absl::StatusOr<std::vector<Arguments>> ReadSample(const Sample& sample,
                                      const Signature& signature) {
   std::vector<PortValue> values;
   for (size_t k = 0; k < sample.size(); ++k) {
     KILN_ASSIGN_OR_RETURN(values.emplace_back(),
                           Read(sample[k], signature.inputs[k]));
   }
-  absl::StatusOr<Arguments> bound = BindInputs(signature, std::move(values));
-  KILN_RETURN_IF_ERROR(About(sample, bound.status()));
-  return bound;
+  std::vector<Arguments> runs;
+  for (std::vector<PortValue>& batch : Batches(values, signature.inputs)) {
+    absl::StatusOr<Arguments> bound = BindInputs(signature, std::move(batch));
+    KILN_RETURN_IF_ERROR(About(sample, bound.status()));
+    runs.push_back(*std::move(bound));
+  }
+  return runs;
 }
 
 absl::Status About(const Sample& sample, const absl::Status& status) {

@@ -47,7 +47,8 @@ absl::StatusOr<std::vector<Sample>> Zip(
 absl::StatusOr<std::vector<Sample>> SamplesIn(
     const std::filesystem::path& folder, absl::Span<const Port> inputs);
 
-absl::StatusOr<Arguments> ReadSample(const Sample& sample,
+// One run, or several if the files hold more rows than a fixed batch size.
+absl::StatusOr<std::vector<Arguments>> ReadSample(const Sample& sample,
                                      const Signature& signature);
 
 // Starts the message with the sample's files.

@@ -1,0 +1,24 @@
+#ifndef KILN_COMPILER_BUILDER_BYTE_WEIGHTS_H_
+#define KILN_COMPILER_BUILDER_BYTE_WEIGHTS_H_
+
+// A builder folds small nodes at once, but not those that dequantise weights:
+// whether floats or bytes are better depends on the target.
+
+#include <cstdint>
+
+#include "compiler/graph/graph.h"
+
+namespace kiln {
+
+// The most elements that a builder folds. Larger nodes wait for the passes,
+// which may fuse them first.
+inline constexpr int64_t kMaxFoldedElements = 4096;
+
+bool DequantizesWeights(const Node& node);
+
+// Folds those after all, and the small Maps and Reshapes that follow from them.
+void FoldSmallWeights(Region& region);
+
+}  // namespace kiln
+
+#endif  // KILN_COMPILER_BUILDER_BYTE_WEIGHTS_H_
