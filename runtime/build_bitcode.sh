@@ -9,7 +9,7 @@ set -euo pipefail
 
 # From the root of the sources, so that the archive is the same in any workspace.
 root=${0%runtime/*}
-clang=$PWD/$1 ar=$PWD/$2 archive=$PWD/$3
+clang=$(realpath -s "$1") ar=$(realpath -s "$2") archive=$(realpath -s "$3")
 shift 3
 set -- "${@#"${root#./}"}"
 cd "./$root"

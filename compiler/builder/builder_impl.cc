@@ -10,10 +10,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "compiler/builder/byte_weights.h"
 #include "compiler/builder/elements.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/builder/byte_weights.h"
 
 namespace kiln {
 namespace {
@@ -124,10 +124,12 @@ std::optional<GraphBuilder::Values> GraphBuilder::Impl::FoldIfSmall(
 
 GraphBuilder::Values GraphBuilder::Impl::AddNew(Node node) {
   const bool waits = DequantizesWeights(node);
-  if (std::optional<Values> constants = waits ? std::nullopt : FoldIfSmall(node)) {
+  if (std::optional<Values> constants =
+          waits ? std::nullopt : FoldIfSmall(node)) {
     return *constants;
   }
-  if (std::optional<std::vector<Expr>> elements = waits ? std::nullopt : KnownElements(node)) {
+  if (std::optional<std::vector<Expr>> elements =
+          waits ? std::nullopt : KnownElements(node)) {
     Value& output = node.outputs.front();
     if (std::optional<Tensor> tensor = AsTensor(output, *elements)) {
       return {Constant(*std::move(tensor))};

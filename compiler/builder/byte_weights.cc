@@ -32,13 +32,14 @@ void FoldSmallWeights(Region& region) {
     return found == folded.end() ? value : found->second;
   };
   for (Node& node : region.nodes) {
-    const bool follows =
-        !folded.empty() && std::ranges::any_of(Inputs(node), [&](const Value& v) {
-          return folded.contains(v);
-        });
+    const bool follows = !folded.empty() &&
+                         std::ranges::any_of(Inputs(node), [&](const Value& v) {
+                           return folded.contains(v);
+                         });
     if (follows) ReplaceInputs(node, current);
     for (Region* inner : Regions(node)) FoldSmallWeights(*inner);
-    const bool moves = node.As<Map>() != nullptr || node.As<Reshape>() != nullptr;
+    const bool moves =
+        node.As<Map>() != nullptr || node.As<Reshape>() != nullptr;
     if (!(follows ? moves : DequantizesWeights(node)) ||
         !SizeWithin(node.output().shape(), kMaxFoldedElements)) {
       continue;

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/bundle/c_names.h"
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/observer.h"
@@ -18,7 +19,6 @@
 #include "compiler/runner/emulator.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
-#include "compiler/analysis/microcontroller.h"
 
 namespace kiln {
 namespace {

@@ -9,6 +9,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/bundle/output_folder.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/glow/dot.h"
@@ -23,7 +24,6 @@
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
-#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::glow {
 namespace {
@@ -123,7 +123,8 @@ absl::Status DumpGraph(const std::string& file, const Graph& graph) {
   return file.empty() ? absl::OkStatus() : WriteFile(file, DotText(graph));
 }
 
-absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags, bool keep_byte_weights = false) {
+absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags,
+                             bool keep_byte_weights = false) {
   ImportOptions options = ImportOptionsFor(flags, facts);
   options.keep_byte_weights = keep_byte_weights;
   KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/builder/builder.h"
+#include "compiler/builder/byte_weights.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/importer/arrange.h"
 #include "compiler/importer/cut.h"
@@ -19,7 +20,6 @@
 #include "compiler/importer/ports.h"
 #include "compiler/importer/survey.h"
 #include "compiler/support/status.h"
-#include "compiler/builder/byte_weights.h"
 
 namespace kiln {
 namespace importer {

@@ -9,11 +9,11 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
+#include "compiler/builder/byte_weights.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/builder/byte_weights.h"
 
 namespace kiln::quantize {
 namespace {

@@ -38,8 +38,10 @@ absl::Status ForEachRun(
     absl::Span<const Sample> samples, const Signature& signature,
     absl::FunctionRef<absl::Status(const Sample&, Arguments&)> visit) {
   for (const Sample& sample : samples) {
-    KILN_ASSIGN_OR_RETURN(std::vector<Arguments> runs, ReadSample(sample, signature));
-    for (Arguments& arguments : runs) KILN_RETURN_IF_ERROR(visit(sample, arguments));
+    KILN_ASSIGN_OR_RETURN(std::vector<Arguments> runs,
+                          ReadSample(sample, signature));
+    for (Arguments& arguments : runs)
+      KILN_RETURN_IF_ERROR(visit(sample, arguments));
   }
   return absl::OkStatus();
 }
@@ -131,22 +133,23 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
   KILN_ASSIGN_OR_RETURN(const auto executor,
                         LoadHere(std::move(graph), kCalibrationCpu));
   const auto sweep = [&](decltype(Widen)& add) -> absl::Status {
-    return ForEachRun(samples, signature, [&](const Sample& sample, Arguments& arguments) {
-      const auto outputs = executor->Run(arguments);
-      KILN_RETURN_IF_ERROR(About(sample, outputs.status()));
-      for (size_t k = 0; k < probes.size(); ++k) {
-        std::vector<float> values = Floats((*outputs)[k][0]);
-        const size_t dropped =
-            std::erase_if(values, [](float x) { return !std::isfinite(x); });
-        if (dropped > 0 && k < layers.size()) {
-          return About(sample, absl::InvalidArgumentError(
-                                   "a NaN or an infinity reaches " +
-                                   layers[k].origin.ToString()));
-        }
-        add(profile[probes[k].name], values);
-      }
-      return absl::OkStatus();
-    });
+    return ForEachRun(
+        samples, signature, [&](const Sample& sample, Arguments& arguments) {
+          const auto outputs = executor->Run(arguments);
+          KILN_RETURN_IF_ERROR(About(sample, outputs.status()));
+          for (size_t k = 0; k < probes.size(); ++k) {
+            std::vector<float> values = Floats((*outputs)[k][0]);
+            const size_t dropped = std::erase_if(
+                values, [](float x) { return !std::isfinite(x); });
+            if (dropped > 0 && k < layers.size()) {
+              return About(sample, absl::InvalidArgumentError(
+                                       "a NaN or an infinity reaches " +
+                                       layers[k].origin.ToString()));
+            }
+            add(profile[probes[k].name], values);
+          }
+          return absl::OkStatus();
+        });
   };
   KILN_RETURN_IF_ERROR(sweep(Widen));
   for (auto& [name, distribution] : profile) {
@@ -184,7 +187,8 @@ absl::StatusOr<Errors> MeasureErrors(Graph graph,
       return About(sample, actual.status());
     };
     KILN_RETURN_IF_ERROR(compare(kEveryLayer, whole));
-    for (int64_t k = 0; runs < kSamplesForBlame && k < std::ssize(layers); ++k) {
+    for (int64_t k = 0; runs < kSamplesForBlame && k < std::ssize(layers);
+         ++k) {
       KILN_RETURN_IF_ERROR(compare(k, alone[k]));
     }
     ++runs;

@@ -193,12 +193,13 @@ int64_t CountBatches(const PortValue& value, const Port& port) {
              : 1;
 }
 
-std::vector<std::vector<PortValue>> Batches(const std::vector<PortValue>& values,
-                                            absl::Span<const Port> ports) {
+std::vector<std::vector<PortValue>> Batches(
+    const std::vector<PortValue>& values, absl::Span<const Port> ports) {
   const int64_t count = values.empty() ? 1 : CountBatches(values[0], ports[0]);
   std::vector<std::vector<PortValue>> batches(count);
   for (size_t k = 0; k < values.size(); ++k) {
-    if (count == 1 || CountBatches(values[k], ports[k]) != count) return {values};
+    if (count == 1 || CountBatches(values[k], ports[k]) != count)
+      return {values};
     const Tensor& whole = values[k][0];
     std::vector<int64_t> shape = whole.shape();
     shape[0] /= count;
@@ -302,7 +303,7 @@ absl::StatusOr<std::vector<Sample>> SamplesIn(const fs::path& folder,
 }
 
 absl::StatusOr<std::vector<Arguments>> ReadSample(const Sample& sample,
-                                     const Signature& signature) {
+                                                  const Signature& signature) {
   std::vector<PortValue> values;
   for (size_t k = 0; k < sample.size(); ++k) {
     KILN_ASSIGN_OR_RETURN(values.emplace_back(),

@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<Sample>> SamplesIn(
 
 // One run, or several if the files hold more rows than a fixed batch size.
 absl::StatusOr<std::vector<Arguments>> ReadSample(const Sample& sample,
-                                     const Signature& signature);
+                                                  const Signature& signature);
 
 // Starts the message with the sample's files.
 absl::Status About(const Sample& sample, const absl::Status& status);
