@@ -45,6 +45,7 @@ absl::Status CheckDataSet(const std::string& path, const LoadedModel& model,
 
 absl::Status CheckCase(const fs::path& folder, Options options) {
   options.input_folder = folder;
+  options.executor.check_memory = true;
   if (DataSetNames(folder).empty()) {
     return absl::NotFoundError(
         "expected a folder with model.onnx and test_data_set_0");

@@ -134,6 +134,21 @@ std::optional<std::string> Difference(const Port& port, const PortValue& actual,
              : MapDifference(got, want, tolerance);
 }
 
+absl::Status CheckRepeatable(absl::Span<const Port> ports,
+                             absl::Span<const PortValue> first,
+                             absl::Span<const PortValue> second) {
+  for (size_t k = 0; k < ports.size(); ++k) {
+    if (const auto difference =
+            Difference(ports[k], second[k], first[k], {0, 0})) {
+      return absl::InternalError(absl::StrCat(
+          "the code read memory that is not its own: with other guards, output "
+          "\"",
+          ports[k].name, "\" ", *difference));
+    }
+  }
+  return absl::OkStatus();
+}
+
 std::optional<double> RelativeError(const Tensor& actual,
                                     const Tensor& expected) {
   if (actual.shape() != expected.shape()) return std::nullopt;

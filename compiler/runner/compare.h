@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/tensor.h"
 #include "compiler/runner/arguments.h"
@@ -24,6 +26,12 @@ std::optional<std::string> Difference(const Tensor& actual,
 std::optional<std::string> Difference(const Port& port, const PortValue& actual,
                                       const PortValue& expected,
                                       const Tolerance& tolerance);
+
+// Blames Kiln if two runs that differ only in where their buffers lie, and in
+// what these held, gave different results.
+absl::Status CheckRepeatable(absl::Span<const Port> ports,
+                             absl::Span<const PortValue> first,
+                             absl::Span<const PortValue> second);
 
 // The largest difference over the largest expected magnitude, or nothing if the
 // shapes differ. Elements that are equal, or both NaN, do not differ.

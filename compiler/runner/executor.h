@@ -17,6 +17,9 @@ namespace kiln {
 struct ExecutorOptions {
   int threads = 1;
   uint64_t seed = 0;
+  // Repeats each run with other guards around its buffers, and fails unless the
+  // results are the same.
+  bool check_memory = false;
 };
 
 // Runs go on until both minimums are met, or there have been `max_runs`.

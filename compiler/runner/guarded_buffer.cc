@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/support/check.h"
 
 namespace kiln {
 namespace {
@@ -18,7 +19,7 @@ size_t RoundUp(size_t size, size_t step) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateGuarded(size_t size,
-                                                           size_t alignment) {
+                                                           size_t alignment, Edge guarded) {
   const auto failure = [size] {
     return absl::ResourceExhaustedError(
         absl::StrCat("out of memory: cannot allocate ", size, " bytes"));
@@ -34,11 +35,17 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocateGuarded(size_t size,
   if (mapping == MAP_FAILED) return failure();
   std::byte* first = static_cast<std::byte*>(mapping) + page;
   std::shared_ptr<std::byte> buffer(
-      first + usable - RoundUp(size, alignment),
+      guarded == Edge::kStart ? first : first + usable - RoundUp(size, alignment),
       [mapping, mapped](std::byte*) { munmap(mapping, mapped); });
   if (mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) return failure();
   std::memset(first, 0xff, usable);
   return buffer;
+}
+
+void MakeReadOnly(std::byte* buffer, size_t size) {
+  const size_t in_page =
+      reinterpret_cast<uintptr_t>(buffer) % sysconf(_SC_PAGESIZE);
+  KILN_CHECK(mprotect(buffer - in_page, in_page + size, PROT_READ) == 0);
 }
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
 #include "compiler/importer/data_files.h"
+#include "compiler/runner/compare.h"
 #include "compiler/runner/executor.h"
 #include "compiler/runner/guarded_buffer.h"
 #include "compiler/runner/wire.h"
@@ -34,13 +36,14 @@ double SecondsSince(Clock::time_point start) {
 // The structs and buffers of one call. On this machine every field of a struct
 // takes 8 bytes.
 struct Frame {
+  Edge guarded = Edge::kEnd;
   std::vector<int64_t> inputs;
   std::vector<int64_t> outputs;
   std::vector<std::shared_ptr<std::byte>> buffers;
   std::byte* workspace = nullptr;
 
   absl::StatusOr<std::byte*> Allocate(size_t size, size_t alignment) {
-    KILN_ASSIGN_OR_RETURN(auto buffer, AllocateGuarded(size, alignment));
+    KILN_ASSIGN_OR_RETURN(auto buffer, AllocateGuarded(size, alignment, guarded));
     return buffers.emplace_back(std::move(buffer)).get();
   }
   std::vector<int64_t> OutputShape(const AbiTensor& tensor) const {
@@ -56,6 +59,22 @@ void SetPointer(std::vector<int64_t>& fields, int offset, const void* pointer) {
 const void* GetPointer(const std::vector<int64_t>& fields, int offset) {
   return std::bit_cast<const void*>(fields[offset / 8]);
 }
+
+// Serves sizes that depend on data.
+struct GuardedAllocator {
+  Edge guarded = Edge::kEnd;
+  std::map<void*, std::shared_ptr<std::byte>> blocks;
+
+  static void* Allocate(void* user, size_t size) {
+    auto& self = *static_cast<GuardedAllocator*>(user);
+    const auto block = AllocateGuarded(size, 1, self.guarded);
+    if (!block.ok()) return nullptr;
+    return self.blocks.emplace(block->get(), *block).first->first;
+  }
+  static void Release(void* user, void* memory) {
+    KILN_CHECK(static_cast<GuardedAllocator*>(user)->blocks.erase(memory) == 1);
+  }
+};
 
 struct KernelRecorder {
   Clock::time_point run_start;
@@ -92,13 +111,10 @@ class NativeExecutor final : public Executor {
     weights.Stream([&](std::string_view piece) {
       next += piece.copy(next, piece.size());
     });
-    const kiln_status status = init_(model_, weights_.get(), weights.size());
-    if (status == KILN_UNSUPPORTED_CPU) {
-      return absl::FailedPreconditionError(
-          "this machine lacks instructions that --cpu allows");
-    }
-    KILN_CHECK(status == KILN_OK);
+    weights_size_ = weights.size();
+    KILN_RETURN_IF_ERROR(AcceptWeights());
 
+    check_memory_ = options.check_memory;
     options_.size = sizeof options_;
     options_.error = &error_;
     options_.seed = options.seed;
@@ -112,16 +128,12 @@ class NativeExecutor final : public Executor {
 
   absl::StatusOr<std::vector<PortValue>> Run(
       const Arguments& arguments) override {
-    KILN_ASSIGN_OR_RETURN(Frame frame, Prepare(arguments, /*alignment=*/1));
-    KILN_RETURN_IF_ERROR(Call(frame, options_));
-    std::vector<Tensor> tensors;
-    for (const AbiTensor& tensor : abi_.output_tensors) {
-      tensors.push_back(
-          CopyFromBundle(tensor.type.dtype, frame.OutputShape(tensor),
-                         GetPointer(frame.outputs, tensor.pointer_offset)));
-    }
-    release_outputs_(frame.outputs.data());
-    return GroupByPort(abi_.outputs, tensors);
+    KILN_ASSIGN_OR_RETURN(std::vector<PortValue> first, RunOnce(arguments));
+    if (!check_memory_) return first;
+    KILN_RETURN_IF_ERROR(GuardOtherEdge());
+    KILN_ASSIGN_OR_RETURN(const auto second, RunOnce(arguments));
+    KILN_RETURN_IF_ERROR(CheckRepeatable(abi_.outputs, first, second));
+    return first;
   }
 
   absl::StatusOr<std::vector<TimedRun>> Time(
@@ -155,6 +167,47 @@ class NativeExecutor final : public Executor {
     KILN_CHECK(function != nullptr);
   }
 
+  absl::Status AcceptWeights() {
+    MakeReadOnly(weights_.get(), weights_size_);
+    const kiln_status status = init_(model_, weights_.get(), weights_size_);
+    if (status == KILN_UNSUPPORTED_CPU) {
+      return absl::FailedPreconditionError(
+          "this machine lacks instructions that --cpu allows");
+    }
+    KILN_CHECK(status == KILN_OK);
+    return absl::OkStatus();
+  }
+
+  absl::Status GuardOtherEdge() {
+    guarded_ = guarded_ == Edge::kEnd ? Edge::kStart : Edge::kEnd;
+    KILN_ASSIGN_OR_RETURN(auto moved,
+                          AllocateGuarded(weights_size_, kCacheLine, guarded_));
+    std::copy_n(weights_.get(), weights_size_, moved.get());
+    weights_ = std::move(moved);
+    return AcceptWeights();
+  }
+
+  absl::StatusOr<std::vector<PortValue>> RunOnce(const Arguments& arguments) {
+    KILN_ASSIGN_OR_RETURN(Frame frame, Prepare(arguments, /*alignment=*/1));
+    GuardedAllocator allocator = {guarded_};
+    kiln_options options = options_;
+    if (check_memory_) {
+      options.allocate = GuardedAllocator::Allocate;
+      options.release = GuardedAllocator::Release;
+      options.allocator_user = &allocator;
+    }
+    KILN_RETURN_IF_ERROR(Call(frame, options));
+    std::vector<Tensor> tensors;
+    for (const AbiTensor& tensor : abi_.output_tensors) {
+      tensors.push_back(
+          CopyFromBundle(tensor.type.dtype, frame.OutputShape(tensor),
+                         GetPointer(frame.outputs, tensor.pointer_offset)));
+    }
+    release_outputs_(frame.outputs.data());
+    KILN_CHECK(allocator.blocks.empty());
+    return GroupByPort(abi_.outputs, tensors);
+  }
+
   absl::Status Call(Frame& frame, const kiln_options& options) {
     error_ = {};
     const kiln_status status =
@@ -168,7 +221,7 @@ class NativeExecutor final : public Executor {
   // Each buffer is aligned to `alignment`, or to its elements if that is more.
   // State shares one, as it would in a program.
   absl::StatusOr<Frame> Prepare(const Arguments& arguments, size_t alignment) {
-    Frame frame;
+    Frame frame = {guarded_};
     frame.inputs = arguments.symbols;
     frame.inputs.resize(abi_.inputs_bytes / 8);
     frame.outputs.resize(abi_.outputs_bytes / 8);
@@ -194,6 +247,7 @@ class NativeExecutor final : public Executor {
         KILN_ASSIGN_OR_RETURN(std::byte * data,
                               allocate(packed.dtype(), packed.byte_size()));
         std::copy_n(packed.data(), packed.byte_size(), data);
+        MakeReadOnly(data, packed.byte_size());
         SetPointer(frame.inputs, (slot++)->pointer_offset, data);
         input_bytes.push_back(packed.byte_size());
       }
@@ -230,7 +284,10 @@ class NativeExecutor final : public Executor {
               const kiln_options*) = nullptr;
   void (*release_outputs_)(void*) = nullptr;
 
+  bool check_memory_ = false;
+  Edge guarded_ = Edge::kEnd;
   std::shared_ptr<std::byte> weights_;
+  size_t weights_size_ = 0;
   int64_t model_[kModelBytes / 8] = {};
   std::unique_ptr<kiln_thread_pool, void (*)(kiln_thread_pool*)> pool_{
       nullptr, kiln_thread_pool_destroy};

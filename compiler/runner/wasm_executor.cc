@@ -19,6 +19,7 @@
 #include "compiler/bundle/wasm_description.h"
 #include "compiler/bundle/wasm_files.h"
 #include "compiler/runner/child_process.h"
+#include "compiler/runner/compare.h"
 #include "compiler/runner/executor.h"
 #include "compiler/runner/wire.h"
 #include "compiler/support/interrupts.h"
@@ -71,22 +72,20 @@ absl::StatusOr<MessageReader> AskNode(const MessageWriter& request) {
 
 class WasmExecutor final : public Executor {
  public:
-  WasmExecutor(int64_t handle, std::vector<Port> outputs)
-      : handle_(handle), outputs_(std::move(outputs)) {}
+  WasmExecutor(int64_t handle, std::vector<Port> outputs, bool check_memory)
+      : handle_(handle), outputs_(std::move(outputs)), check_memory_(check_memory) {}
   ~WasmExecutor() override { AskNode(Request("release", {})).IgnoreError(); }
 
   absl::StatusOr<std::vector<PortValue>> Run(
       const Arguments& arguments) override {
-    KILN_ASSIGN_OR_RETURN(MessageReader reply,
-                          AskNode(Request("run", arguments)));
-    std::vector<PortValue> values;
-    for (const Port& port : outputs_) {
-      PortValue& value = values.emplace_back();
-      for (const PortTensor& type : port.tensors) {
-        value.push_back(reply.TensorOf(type.dtype));
-      }
-    }
-    return values;
+    if (!check_memory_) return Outputs(Request("run", arguments));
+    // This goes first, because without guards a stray write can do anything.
+    KILN_ASSIGN_OR_RETURN(const auto guarded,
+                          Outputs(Request("runGuarded", arguments)));
+    KILN_ASSIGN_OR_RETURN(std::vector<PortValue> plain,
+                          Outputs(Request("run", arguments)));
+    KILN_RETURN_IF_ERROR(CheckRepeatable(outputs_, plain, guarded));
+    return plain;
   }
 
   absl::StatusOr<std::vector<TimedRun>> Time(
@@ -109,6 +108,19 @@ class WasmExecutor final : public Executor {
   }
 
  private:
+  absl::StatusOr<std::vector<PortValue>> Outputs(
+      const MessageWriter& request) const {
+    KILN_ASSIGN_OR_RETURN(MessageReader reply, AskNode(request));
+    std::vector<PortValue> values;
+    for (const Port& port : outputs_) {
+      PortValue& value = values.emplace_back();
+      for (const PortTensor& type : port.tensors) {
+        value.push_back(reply.TensorOf(type.dtype));
+      }
+    }
+    return values;
+  }
+
   MessageWriter Request(std::string_view command,
                         const Arguments& arguments) const {
     MessageWriter request;
@@ -121,6 +133,7 @@ class WasmExecutor final : public Executor {
 
   int64_t handle_;
   std::vector<Port> outputs_;
+  bool check_memory_;
 };
 
 }  // namespace
@@ -160,11 +173,11 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
       MessageReader reply,
       AskNode(MessageWriter()
                   .Bytes("load")
-                  .Bytes(absl::StrCat(folder, "/", bundle.abi.name, ".mjs"))
+                  .Bytes(absl::StrCat(folder, "/", bundle.abi.name))
                   .Bytes(DescriptionJson(bundle))
                   .Bytes(absl::StrCat(options.seed))
-                  .Integer(options.threads)));
-  return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs);
+                  .Integer(options.threads).Integer(options.check_memory)));
+  return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs, options.check_memory);
 }
 
 }  // namespace kiln

@@ -1,5 +1,5 @@
 // Serves `kiln run`, `test` and `bench`: compiler/runner/wasm_executor.cc sends the requests.
-// Models are reached only through their loader's public API.
+// Results and times come only from the public API of a model's own loader.
 
 import { pathToFileURL } from "node:url";
 
@@ -9,12 +9,14 @@ import { type Flat, zeros } from "../loader/elements.ts";
 import type { load as loadModel } from "../loader/main.ts";
 import { assemble, byName, flatten, type Values } from "../loader/ports.ts";
 import { hasRelaxedSimd } from "../loader/snippets.ts";
+import { type GuardedRun, loadGuarded } from "./guarded.ts";
 import { MessageReader, MessageWriter } from "./wire.ts";
 
 interface Loaded {
   model: Model<Values, Values>;
   description: Description;
   seed: bigint;
+  guarded: GuardedRun | undefined;
 }
 
 type Handler = (request: MessageReader, reply: MessageWriter) => Promise<void> | void;
@@ -66,13 +68,15 @@ const handlers: Record<string, Handler> = {
   },
 
   async load(request, reply) {
-    const { load } = (await import(pathToFileURL(request.text()).href)) as {
+    const stem = request.text();
+    const { load } = (await import(pathToFileURL(`${stem}.mjs`).href)) as {
       load: typeof loadModel;
     };
     const description = JSON.parse(request.text()) as Description;
     const seed = BigInt(request.text());
     const model = await load({ onKernel, threads: request.number() });
-    reply.numbers([models.push({ model, description, seed }) - 1]);
+    const guarded = request.number() ? await loadGuarded(stem, description) : undefined;
+    reply.numbers([models.push({ model, description, seed, guarded }) - 1]);
   },
 
   async run(request, reply) {
@@ -81,6 +85,12 @@ const handlers: Record<string, Handler> = {
     for (const port of description.outputs) {
       for (const tensor of tensorsOf(port, outputs[port.name])) reply.tensor(tensor);
     }
+  },
+
+  runGuarded(request, reply) {
+    const { guarded, description, seed } = modelAt(request.number());
+    if (!guarded) throw new Error("the model was loaded without guards");
+    for (const tensor of guarded(readInputs(request, description), seed)) reply.tensor(tensor);
   },
 
   async time(request, reply) {

@@ -33,6 +33,7 @@ export class Engine {
     description: Description,
     module: WebAssembly.Module,
     memory?: WebAssembly.Memory,
+    HeapClass = Heap,
   ): Promise<Engine> {
     const env = {
       memory: memory as WebAssembly.Memory,
@@ -44,7 +45,7 @@ export class Engine {
     const { exports } = await WebAssembly.instantiate(module, { env }).catch((error: Error) =>
       fail(error instanceof RangeError ? "memory" : "mismatch", error.message, error),
     );
-    const engine: Engine = new Engine(description, module, exports);
+    const engine: Engine = new Engine(description, module, exports, HeapClass);
     return engine;
   }
 
@@ -52,6 +53,7 @@ export class Engine {
     description: Description,
     module: WebAssembly.Module,
     exports: WebAssembly.Exports,
+    HeapClass: typeof Heap,
   ) {
     const { name, layout, weightsBytes } = description;
     const entry = (suffix: string): EntryPoint =>
@@ -68,11 +70,12 @@ export class Engine {
     // The engine optimises the kernels while the weights arrive.
     entry("_warm_up")();
 
-    const heap = (this.heap = new Heap(exports.memory as WebAssembly.Memory));
+    const heap = (this.heap = new HeapClass(exports.memory as WebAssembly.Memory));
     this.weights = heap.allocate(weightsBytes);
     this.#model = heap.allocate(layout.modelBytes);
     this.#options = heap.allocate(layout.optionsBytes);
     this.#error = heap.allocate(ERROR_BYTES);
+    heap.bytes(this.#options, layout.optionsBytes).fill(0);
     this.setOption(0, layout.optionsBytes);
     this.setOption(layout.errorAt, this.#error);
   }
