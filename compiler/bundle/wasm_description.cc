@@ -214,7 +214,8 @@ std::string DescriptionJson(const Bundle& bundle) {
   header.erase(header.find_last_not_of('\0') + 1);
   const auto byte_json = [](uint8_t byte) { return absl::StrCat(byte + 0); };
   return JsonObject(
-      {{"name", JsonString(abi.name)},
+      {{"version", "1"},  // as in web/loader/description.ts
+       {"name", JsonString(abi.name)},
        {"weightsBytes", absl::StrCat(bundle.weights.size())},
        {"weightsHeader", JsonArray(header, byte_json)},
        {"threads", absl::StrCat(DefaultThreads(bundle.statistics))},

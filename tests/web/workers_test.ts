@@ -5,6 +5,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 
 import { Tensor as OrtTensor } from "onnxruntime-web";
 
@@ -87,6 +88,20 @@ await test("threads need a count, and a module that is linked for them", async (
   const model = await load({ threads: 2, wasm: readFileSync(join(folder, "model.wasm")) });
   assert.equal(model.threads, 1);
   await assert.rejects(load({ wasm: join(folder, "model.threads.wasm") }), { code: "mismatch" });
+});
+
+await test("the workers' script takes descriptions of version 1, stated or not", async () => {
+  const { load } = (await import(pathToFileURL(join(folder, "model.workers.mjs")).href)) as {
+    load: (description: object, options: object) => Promise<unknown>;
+  };
+  const script = readFileSync(join(folder, "model.mjs"), "utf8");
+  const json = /KILN_DESCRIPTION = (.*);\n/.exec(script)?.[1] ?? "";
+  const { version, ...released } = JSON.parse(json) as { version: number };
+  assert.equal(version, 1);
+  const [wasm, weights] = ["model.wasm", "model.weights.bin"].map((name) => join(folder, name));
+  const options = { wasm, weights, threads: 1, worker: true };
+  await assert.doesNotReject(load(released, options));
+  await assert.rejects(load({ ...released, version: 2 }, options), /another version/);
 });
 
 await test("idle workers do not keep Node running", () => {

@@ -47,7 +47,12 @@ export interface Operators {
   countAt: number;
 }
 
+/** Raise it when a field changes its meaning. */
+export const DESCRIPTION_VERSION = 1;
+
 export interface Description {
+  /** 1 if absent. */
+  version?: number;
   name: string;
   weightsBytes: number;
   /** The first bytes of the weights file, which identify the build. */

@@ -1,7 +1,8 @@
 // NAME.workers.mjs, which NAME.mjs imports for `worker` and `threads`, and which each worker runs.
 // It is the same for every model and imports nothing, so bundlers need only copy it.
 
-import type { Workers } from "../loader/description.ts";
+import { DESCRIPTION_VERSION, type Workers } from "../loader/description.ts";
+import { fail } from "../loader/errors.ts";
 import { parentChannel } from "./channel.ts";
 import type { Reply, Request } from "./messages.ts";
 import { loadInWorker } from "./remote.ts";
@@ -10,6 +11,9 @@ import { help, type HelpRequest, loadHere } from "./threads.ts";
 
 export const load: Workers["load"] = async (description, options) => {
   options.signal?.throwIfAborted();
+  if ((description.version ?? 1) !== DESCRIPTION_VERSION) {
+    fail("mismatch", `${description.name}.workers.mjs is from another version of Kiln`);
+  }
   return (options.worker ? loadInWorker : loadHere)(description, options);
 };
 
