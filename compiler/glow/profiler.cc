@@ -45,6 +45,28 @@ std::optional<fs::path> FileOn(std::string_view line, const fs::path& base) {
   return std::nullopt;
 }
 
+absl::StatusOr<std::vector<quantize::Sample>> SamplesOf(const Graph& graph,
+                                                        const Flags& flags) {
+  std::vector<std::vector<TensorFile>> files(graph.inputs.size());
+  for (const Dataset& dataset : flags.datasets) {
+    const auto port = absl::c_find_if(
+        graph.inputs, [&](const Port& p) { return p.name == dataset.input; });
+    if (port == graph.inputs.end()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "-input-dataset: the model has no input \"", dataset.input, "\""));
+    }
+    KILN_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, PathsOf(dataset));
+    for (const fs::path& path : paths) {
+      files[port - graph.inputs.begin()].push_back(
+          {path, dataset.is_text ? TensorFile::Format::kText
+                                 : TensorFile::Format::kBytes});
+    }
+  }
+  return quantize::Zip(graph.inputs, files);
+}
+
+}  // namespace
+
 absl::StatusOr<std::vector<fs::path>> PathsOf(const Dataset& dataset) {
   if (!dataset.is_list) return quantize::FilesIn(dataset.path);
   KILN_ASSIGN_OR_RETURN(const std::vector<std::string> lines,
@@ -69,28 +91,6 @@ absl::StatusOr<std::vector<fs::path>> PathsOf(const Dataset& dataset) {
   }
   return paths;
 }
-
-absl::StatusOr<std::vector<quantize::Sample>> SamplesOf(const Graph& graph,
-                                                        const Flags& flags) {
-  std::vector<std::vector<TensorFile>> files(graph.inputs.size());
-  for (const Dataset& dataset : flags.datasets) {
-    const auto port = absl::c_find_if(
-        graph.inputs, [&](const Port& p) { return p.name == dataset.input; });
-    if (port == graph.inputs.end()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "-input-dataset: the model has no input \"", dataset.input, "\""));
-    }
-    KILN_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, PathsOf(dataset));
-    for (const fs::path& path : paths) {
-      files[port - graph.inputs.begin()].push_back(
-          {path, dataset.is_text ? TensorFile::Format::kText
-                                 : TensorFile::Format::kBytes});
-    }
-  }
-  return quantize::Zip(graph.inputs, files);
-}
-
-}  // namespace
 
 absl::Status WriteProfile(Graph graph, const ModelFacts& facts,
                           const Flags& flags) {

@@ -19,7 +19,8 @@ size_t RoundUp(size_t size, size_t step) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateGuarded(size_t size,
-                                                           size_t alignment, Edge guarded) {
+                                                           size_t alignment,
+                                                           Edge guarded) {
   const auto failure = [size] {
     return absl::ResourceExhaustedError(
         absl::StrCat("out of memory: cannot allocate ", size, " bytes"));
@@ -35,7 +36,8 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocateGuarded(size_t size,
   if (mapping == MAP_FAILED) return failure();
   std::byte* first = static_cast<std::byte*>(mapping) + page;
   std::shared_ptr<std::byte> buffer(
-      guarded == Edge::kStart ? first : first + usable - RoundUp(size, alignment),
+      guarded == Edge::kStart ? first
+                              : first + usable - RoundUp(size, alignment),
       [mapping, mapped](std::byte*) { munmap(mapping, mapped); });
   if (mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) return failure();
   std::memset(first, 0xff, usable);

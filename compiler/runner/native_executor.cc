@@ -43,7 +43,8 @@ struct Frame {
   std::byte* workspace = nullptr;
 
   absl::StatusOr<std::byte*> Allocate(size_t size, size_t alignment) {
-    KILN_ASSIGN_OR_RETURN(auto buffer, AllocateGuarded(size, alignment, guarded));
+    KILN_ASSIGN_OR_RETURN(auto buffer,
+                          AllocateGuarded(size, alignment, guarded));
     return buffers.emplace_back(std::move(buffer)).get();
   }
   std::vector<int64_t> OutputShape(const AbiTensor& tensor) const {

@@ -73,7 +73,9 @@ absl::StatusOr<MessageReader> AskNode(const MessageWriter& request) {
 class WasmExecutor final : public Executor {
  public:
   WasmExecutor(int64_t handle, std::vector<Port> outputs, bool check_memory)
-      : handle_(handle), outputs_(std::move(outputs)), check_memory_(check_memory) {}
+      : handle_(handle),
+        outputs_(std::move(outputs)),
+        check_memory_(check_memory) {}
   ~WasmExecutor() override { AskNode(Request("release", {})).IgnoreError(); }
 
   absl::StatusOr<std::vector<PortValue>> Run(
@@ -176,8 +178,10 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadWasm(
                   .Bytes(absl::StrCat(folder, "/", bundle.abi.name))
                   .Bytes(DescriptionJson(bundle))
                   .Bytes(absl::StrCat(options.seed))
-                  .Integer(options.threads).Integer(options.check_memory)));
-  return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs, options.check_memory);
+                  .Integer(options.threads)
+                  .Integer(options.check_memory)));
+  return std::make_unique<WasmExecutor>(reply.Integer(), bundle.abi.outputs,
+                                        options.check_memory);
 }
 
 }  // namespace kiln

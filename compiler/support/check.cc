@@ -11,7 +11,7 @@ void InternalError(const char* file, int line, std::string_view what) {
   std::fprintf(
       stderr, "error: this is a bug in Kiln, not in your model: %.*s (%s:%d)\n",
       static_cast<int>(what.size()), what.data(), file, line);
-  std::_Exit(70);
+  std::quick_exit(70);
 }
 
 }  // namespace kiln

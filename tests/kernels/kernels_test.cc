@@ -162,9 +162,10 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
     };
     const Target target = TargetFor(GetParam());
     const Bundle bundle = Compile(graph_, target, options).value();
-    const auto compiled = target.family == Target::Family::kWasm
-                              ? LoadWasm(bundle, {.check_memory = true}).value()
-                              : LoadNative(bundle, {.threads = 3, .check_memory = true}).value();
+    const auto compiled =
+        target.family == Target::Family::kWasm
+            ? LoadWasm(bundle, {.check_memory = true}).value()
+            : LoadNative(bundle, {.threads = 3, .check_memory = true}).value();
     const auto oracle = LoadInterpreter(graph_, {});
     for (const std::vector<int64_t>& symbols : sizes) {
       const Arguments arguments = MakeArguments(symbols);

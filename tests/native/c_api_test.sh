@@ -19,6 +19,8 @@ gcc -std=c99 "${strict[@]}" "$here/threads.c" kiln_thread_pool.o libsquare.a -pt
 ./program
 gcc -std=c99 "${strict[@]}" "$here/threads.c" -L. -lsquare -pthread -o program
 LD_LIBRARY_PATH=. ./program
+gcc -std=c99 "${strict[@]}" "$here/eight_threads.c" kiln_thread_pool.o libsquare.a -pthread -o program
+./program
 
 "$kiln" compile -q "$here/models/supplied.onnxtxt" -o . \
   --operator example.RowSums=row_sums --operator Label=label

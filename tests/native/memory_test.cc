@@ -41,8 +41,8 @@ class MemoryTest : public ::testing::TestWithParam<std::string> {
     for (const auto name : PassNames()) {
       options.passes.disabled.emplace_back(name);
     }
-    const std::string text = absl::StrCat("graph() (%x: f32[5], %k: i64[]) {",
-                                          body, " return %y }");
+    const std::string text =
+        absl::StrCat("graph() (%x: f32[5], %k: i64[]) {", body, " return %y }");
     unchecked_ = Load(ParseGraph(text).value(), options);
   }
 
