@@ -10,7 +10,7 @@ _CcInfo = CcInfo  # buildifier: disable=native-cc-info
 _MODEL_ATTRS = COMPILER_ATTRS | {
     "calibration": attr.label_list(
         allow_files = True,
-        doc = "The files of the folder that --calibration takes.",
+        doc = "The files of the folder that --calibration takes, or a generated folder.",
     ),
     "data": attr.label_list(
         allow_files = True,
@@ -34,25 +34,32 @@ _REFUSED_OPTIONS = {
     "-o": "Bazel chooses the folder",
 }
 
-def _common_folder(paths):
-    folder = paths[0].split("/")[:-1]
-    for path in paths:
-        parts = path.split("/")[:-1]
-        folder = [part for i, part in enumerate(folder) if parts[:i + 1] == folder[:i + 1]]
-    return "/".join(folder) or "."
+def _calibration(ctx, path_of):
+    """Links the files of `calibration` into a folder of their own; gives them and its option."""
+    files = ctx.files.calibration
+    if not files or (len(files) == 1 and files[0].is_directory):
+        return files, ["--calibration=" + path_of(folder) for folder in files]
+    paths = [file.short_path.split("/") for file in files]
+    shared = 0
+    for names in zip(*[path[:-1] for path in paths]):
+        if names != names[:1] * len(names) or names[0].startswith("test_data_set_"):
+            break
+        shared += 1
+    links = []
+    for file, path in zip(files, paths):
+        links.append(ctx.actions.declare_file("/".join([ctx.label.name + ".calibration"] + path[shared:])))
+        ctx.actions.symlink(output = links[-1], target_file = file)
+    return links, ["--calibration=" + path_of(links[0]).removesuffix("/".join(paths[0][shared:]))]
 
 def _options(ctx, path_of, location):
-    """The user's options, with files as `path_of` and $(`location`) name them."""
-    options = []
+    """The user's options, with paths as `path_of` and $(`location`) give them, and their files."""
+    samples, options = _calibration(ctx, path_of)
     for option in ctx.attr.options:
         flag = option.split("=")[0]
         if flag in _REFUSED_OPTIONS:
             fail("`options` cannot have {}: {}".format(flag, _REFUSED_OPTIONS[flag]))
         options.append(ctx.expand_location(option.replace("$(location ", "$({} ".format(location)), ctx.attr.data))
-    if ctx.files.calibration:
-        folders = [path_of(file) + ("/" if file.is_directory else "") for file in ctx.files.calibration]
-        options.append("--calibration=" + _common_folder(folders))
-    return options
+    return options, ctx.files.data + samples
 
 def _bundle_name(ctx):
     name = ctx.attr.bundle_name or ctx.label.name
@@ -61,11 +68,12 @@ def _bundle_name(ctx):
     return name
 
 def _compile(ctx, folder, outputs, options):
+    user_options, files = _options(ctx, lambda file: file.path, "execpath")
     ctx.actions.run(
         executable = compiler_of(ctx).files_to_run,
         arguments = ["compile", ctx.file.model.path, "--quiet", "--output", folder, "--name", _bundle_name(ctx)] +
-                    options + _options(ctx, lambda file: file.path, "execpath"),
-        inputs = [ctx.file.model] + ctx.files.data + ctx.files.calibration,
+                    options + user_options,
+        inputs = [ctx.file.model] + files,
         tools = compiler_of(ctx).files,
         outputs = outputs,
         mnemonic = "KilnCompile",
@@ -162,18 +170,16 @@ def _case_layout(ctx):
 
 def _kiln_test_impl(ctx):
     compiler = compiler_of(ctx)
+    options, files = _options(ctx, lambda file: file.short_path, "rootpath")
     script = ctx.actions.declare_file(ctx.label.name)
     case = "/".join([part for part in [ctx.label.package, ctx.label.name + ".case"] if part])
     ctx.actions.write(script, is_executable = True, content = _TEST_SCRIPT.format(
         node_folder = _shell_words([ctx.file._node.short_path.rpartition("/")[0]]),
-        command = _shell_words(
-            ["./" + compiler.files_to_run.executable.short_path, "test", case] +
-            _options(ctx, lambda file: file.short_path, "rootpath"),
-        ),
+        command = _shell_words(["./" + compiler.files_to_run.executable.short_path, "test", case] + options),
         native = _shell_words(platform_options(ctx)),
     ))
     runfiles = ctx.runfiles(
-        files = [ctx.file._node] + ctx.files.data + ctx.files.calibration,
+        files = [ctx.file._node] + files,
         symlinks = {case + "/" + path: file for path, file in _case_layout(ctx).items()},
     )
     return [DefaultInfo(executable = script, runfiles = runfiles.merge(compiler.runfiles))]

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Each library is for its platform: platforms_test.sh FOLDER=PATTERN...
+set -euxo pipefail
+
+for expectation; do
+  llvm-readelf --elf-output-style=LLVM --file-header --arch-specific \
+    "tests/rules/${expectation%%=*}/libdense.a" >"$TEST_TMPDIR/description"
+  grep -E -- "${expectation#*=}" "$TEST_TMPDIR/description"
+done
