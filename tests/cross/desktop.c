@@ -1,6 +1,6 @@
 /* Uses a bundle of each interface, with no C library. It is only linked. */
 #include "digits.h"
-#include "net.h"
+#include "memory.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -16,15 +16,17 @@ void* memset(void* to, int value, size_t size) {
   return to;
 }
 
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t constants[NET_CONSTANT_MEM_SIZE];
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t tensors[NET_MUTABLE_MEM_SIZE];
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) uint8_t activations[NET_ACTIVATIONS_MEM_SIZE];
+GLOW_MEM_ALIGN(MEMORY_MEM_ALIGN) uint8_t constants[MEMORY_CONSTANT_MEM_SIZE];
+GLOW_MEM_ALIGN(MEMORY_MEM_ALIGN) uint8_t tensors[MEMORY_MUTABLE_MEM_SIZE];
+GLOW_MEM_ALIGN(MEMORY_MEM_ALIGN)
+uint8_t activations[MEMORY_ACTIVATIONS_MEM_SIZE];
 
-int start(const digits_inputs* inputs, digits_outputs* outputs, void* memory) {
+int start(const void* weights, const digits_inputs* inputs,
+          digits_outputs* outputs, void* workspace) {
   digits_model model;
-  return digits_init(&model, digits_weights, digits_WEIGHTS_SIZE) ||
-         digits_run(&model, inputs, outputs, memory, NULL) ||
-         net(constants, tensors, activations);
+  return digits_init(&model, weights, digits_WEIGHTS_SIZE) ||
+         digits_run(&model, inputs, outputs, workspace, NULL) ||
+         step(constants, tensors, activations);
 }
 
 #ifdef __cplusplus

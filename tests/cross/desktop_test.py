@@ -25,9 +25,9 @@ class DesktopTest(Workspace):
     def bundles(self, triple):
         target = f"--target={triple}"
         self.succeeds("compile", DIGITS, "-o", ".", "--name=digits", "--static-library", target)
-        glow = ("-backend=CPU", "-emit-bundle=.", "-network-name=net", "-onnx-define-symbol=N,1")
-        self.execute(MODEL_COMPILER, f"-model={DIGITS}", *glow, target)
-        return ["libdigits.a", "net.o"]
+        glow = ("-emit-bundle=.", "-network-name=memory", "-main-entry-name=step")
+        self.execute(MODEL_COMPILER, f"-model={DIGITS}", "-onnx-define-symbol=N,1", *glow, target)
+        return ["libdigits.a", "memory.o"]
 
     def test_windows(self):
         for architecture in ("x86_64", "aarch64"):
@@ -39,6 +39,7 @@ class DesktopTest(Workspace):
                 self.execute(*compiler, "-c", "-Fodesktop.obj", "--", PROGRAM)
                 link = (
                     "-WX",
+                    "-wholearchive",
                     "-nodefaultlib",
                     "-entry:start",
                     "-subsystem:console",
@@ -53,7 +54,7 @@ class DesktopTest(Workspace):
             flags = ("-Wall", "-Wextra", "-Werror", "-ffreestanding", "-fno-stack-protector", "-I.")
             self.execute(*CLANG, f"--target={triple}", *flags, "-c", PROGRAM)
             platform = ("-arch", architecture, "-platform_version", "macos", "11", "11")
-            link = ("-fatal_warnings", "-e", "_start", "-o", "app")
+            link = ("-fatal_warnings", "-all_load", "-e", "_start", "-o", "app")
             self.execute("ld.lld", "-flavor", "darwin", *platform, *link, "desktop.o", *objects)
 
 

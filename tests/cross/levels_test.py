@@ -1,6 +1,5 @@
 """Runs x86-64 bundles on emulated CPUs that have more or less than they need."""
 
-import shutil
 import subprocess
 import unittest
 from pathlib import Path
@@ -16,7 +15,6 @@ UNSUPPORTED_CPU = 4
 
 class LevelsTest(Workspace):
     def build(self, cpus):
-        self.assertTrue(shutil.which("qemu-x86_64"), "apt-get install qemu-user")
         self.succeeds("compile", DIGITS / "model.onnx", "-o", ".", "--name=digits", f"--cpu={cpus}")
         command = [
             "gcc",
@@ -33,7 +31,7 @@ class LevelsTest(Workspace):
         image = self.load_tensor(DIGITS / "test_data_set_0/input_0.pb")[0].tobytes()
         command = ["qemu-x86_64", "-cpu", cpu, "./app"]
         result = subprocess.run(
-            command, cwd=self.folder, input=image, capture_output=True, check=True
+            command, cwd=self.folder, input=image, stdout=subprocess.PIPE, check=True
         )
         return [float(line) for line in result.stdout.split()]
 
