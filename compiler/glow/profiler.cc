@@ -89,6 +89,9 @@ absl::StatusOr<std::vector<fs::path>> PathsOf(const Dataset& dataset) {
     }
     paths.push_back(*path);
   }
+  if (paths.empty()) {
+    return absl::InvalidArgumentError(dataset.path + ": it lists no files");
+  }
   return paths;
 }
 

@@ -114,6 +114,15 @@ absl::StatusOr<Tensor> ReadRaw(const fs::path& file, const Port& port) {
   return tensor;
 }
 
+// A spreadsheet's error is no comment, and must not hide the numbers after it.
+std::string_view WithoutComment(std::string_view line) {
+  const size_t start = std::min(line.find('#'), line.size());
+  for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
+    if (line.substr(start).starts_with(error)) return line;
+  }
+  return line.substr(0, start);
+}
+
 // The first field like 1,5, if every comma could be a decimal one.
 std::string_view DecimalComma(absl::Span<const std::string> lines) {
   std::string_view first;
@@ -140,13 +149,13 @@ absl::StatusOr<Tensor> ReadNumbers(const fs::path& file, const Port& port) {
   std::vector<double> numbers;
   for (size_t i = 0; i < lines.size(); ++i) {
     std::string& line = lines[i];
-    line = line.substr(0, line.find('#'));
+    line = absl::StrReplaceAll(WithoutComment(line), {{"\u2212", "-"}});
     for (const std::string_view word : absl::StrSplit(
              line, absl::ByAnyChar(",; \t[]\""), absl::SkipEmpty())) {
       if (absl::SimpleAtod(word, &numbers.emplace_back())) continue;
       return Invalid(file, "line ", i + 1, ": ", quoted(word),
-                     " is not a number\n  note: remove any heading, or start "
-                     "its line with #");
+                     " is not a number\n  note: write numbers as -1.5e3, and "
+                     "start a heading with #");
     }
   }
   // Only a fixed size can tell 1,5 from two numbers.

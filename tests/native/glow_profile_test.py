@@ -174,8 +174,11 @@ class ProfileTest(GlowWorkspace):
     def test_refuses_bad_data_and_profiles(self):
         (self.folder / "german").write_text("0,5;" * 64)
         (self.folder / "list").write_text("german\n")
+        (self.folder / "sheet").mkdir()
+        (self.folder / "sheet/0.csv").write_text("\u22121.0 # fine\n2.0,#N/A", "utf-8")
         for dataset, message in {
             "x,rawtxt,file,list": "decimal comma",
+            "x,rawtxt,dir,sheet": 'line 2: "#N/A" is not a number',
             "x,rawtxt,file,list,raw": 'line 1: there is no file "raw/german"',
             "z,rawbin,dir,raw": 'no input "z"',
             "x,png,dir,raw": "must be NAME",
