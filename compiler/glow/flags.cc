@@ -361,7 +361,7 @@ absl::Status ParseFiles(Tool tool, const Given& given, Flags& flags) {
     return Misuse(
         "a folder or two paths mean a Caffe2 model, and Kiln reads ONNX\n"
         "  note: PyTorch 1.x converts it: convert-caffe2-to-onnx "
-        "predict_net.pb --caffe2-init-net init_net.pb "
+        "predict_net.pb --caffe2-net-name net --caffe2-init-net init_net.pb "
         "--value-info '{\"data\": [1, [1, 3, 224, 224]]}' -o model.onnx");
   }
   if (flags.model.ends_with("tflite")) {
