@@ -18,6 +18,11 @@
 namespace kiln::glow {
 namespace {
 
+std::string KindName(const KernelSite& site) {
+  if (site.kernel == "copy") return "Copy";
+  return Legalize(site.origins.empty() ? site.kernel : KindOf(site.origins[0]));
+}
+
 std::string OperandLines(std::string_view direction, std::string_view name,
                          absl::Span<const PortTensor> operands) {
   std::string text;
@@ -42,8 +47,7 @@ std::optional<OperandHooks::Label> Instrumentation::Add(
   const bool has_node = !site.origins.empty();
   const std::string name = names_.emplace_back(
       namespace_.Take(has_node ? NodeName(site.origins[0]) : site.kernel));
-  const std::string kind =
-      Legalize(has_node ? KindOf(site.origins[0]) : site.kernel);
+  const std::string kind = KindName(site);
   if (!absl::c_linear_search(kinds_, kind)) kinds_.push_back(kind);
   if (!only_.empty() && !absl::c_linear_search(only_, name)) {
     return std::nullopt;

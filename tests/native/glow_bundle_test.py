@@ -164,7 +164,7 @@ class InstrumentationTest(GlowWorkspace):
     def test_hooks_see_each_instruction(self):
         self.assertEqual(self.compile("-instrument-ir"), "")
         kinds = {name: kind for _, _, kind, name, _ in self.instructions()}
-        self.assertEqual([kinds["_conv"], kinds["fc"]], ["Convolution", "FullyConnected"])
+        self.assertEqual([kinds[name] for name in ("_conv", "fc", "copy")], ["Convolution", "FullyConnected", "Copy"])
         for compiler in "gcc -std=c99", "clang -std=c99", "g++ -x c++", "clang++ -x c++":
             written = self.trace(*compiler.split())
             self.assertEqual([written["pool"], written["fc"], written["copy"]], [6, 2226, 3])
