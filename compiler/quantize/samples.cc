@@ -117,7 +117,8 @@ absl::StatusOr<Tensor> ReadRaw(const fs::path& file, const Port& port) {
 // A spreadsheet's error is no comment, and must not hide the numbers after it.
 std::string_view WithoutComment(std::string_view line) {
   const size_t start = std::min(line.find('#'), line.size());
-  for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
+  for (const char* error :
+       {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
     if (line.substr(start).starts_with(error)) return line;
   }
   return line.substr(0, start);

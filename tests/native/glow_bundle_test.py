@@ -83,7 +83,8 @@ class FlagsTest(GlowWorkspace):
 
 class TensorsTest(GlowWorkspace):
     def test_names(self):
-        self.save("""(float[1] "a.b", float[1] "a/b", float[1] "é") => (float[1] "495", float[1] n) {
+        self.save("""(float[1] "a.b", float[1] "a/b", float[1] "é")
+            => (float[1] "495", float[1] n) {
             [n] "495" = Sum("a.b", "a/b", "é") n = Neg("495") }""")
         self.compile(DYNAMIC)
         tensors = self.infer(a_b=1, a_b__1=2, __=4)
@@ -164,7 +165,10 @@ class InstrumentationTest(GlowWorkspace):
     def test_hooks_see_each_instruction(self):
         self.assertEqual(self.compile("-instrument-ir"), "")
         kinds = {name: kind for _, _, kind, name, _ in self.instructions()}
-        self.assertEqual([kinds[name] for name in ("_conv", "fc", "copy")], ["Convolution", "FullyConnected", "Copy"])
+        self.assertEqual(
+            [kinds[name] for name in ("_conv", "fc", "copy")],
+            ["Convolution", "FullyConnected", "Copy"],
+        )
         for compiler in "gcc -std=c99", "clang -std=c99", "g++ -x c++", "clang++ -x c++":
             written = self.trace(*compiler.split())
             self.assertEqual([written["pool"], written["fc"], written["copy"]], [6, 2226, 3])

@@ -162,7 +162,9 @@ class ProfileTest(GlowWorkspace):
         self.assertEqual(self.profile.read_text(), expected)
         cells = "\r".join(f'"{float(x)!r}";' for x in SAMPLES[0, 0])
         (self.folder / "text/é, 0").write_text(cells, "utf-16")
-        (self.folder / "list").write_text('"text\\é, 0";7\r;\rtext/1.txt\t3\rtext/the last', "utf-16")
+        (self.folder / "list").write_text(
+            '"text\\é, 0";7\r;\rtext/1.txt\t3\rtext/the last', "utf-16"
+        )
         self.measure("x,rawtxt,file,list")
         self.assertEqual(self.profile.read_text(), expected)
 

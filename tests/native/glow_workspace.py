@@ -6,16 +6,18 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import numpy_helper
 
 COMPILER = Path(os.environ["MODEL_COMPILER"]).absolute()
 PROFILER = Path(os.environ["MODEL_PROFILER"]).absolute()
 SOURCES = Path("tests/native").absolute()
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-iquote", ".", "-iquote", SOURCES]
-DTYPES = {
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-iquote", ".", "-iquote", str(SOURCES)]
+DTYPES: dict[str, DTypeLike] = {
     "float": np.float32,
     "float16": np.float16,
     "bfloat16": np.uint16,
@@ -28,36 +30,36 @@ DTYPES = {
 
 
 class GlowWorkspace(unittest.TestCase):
-    def setUp(self):
+    def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def save(self, graph, **weights):
+    def save(self, graph: str, **weights: NDArray[Any]) -> onnx.ModelProto:
         model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> net {graph}')
         model.graph.initializer.extend(numpy_helper.from_array(w, n) for n, w in weights.items())
         onnx.save(model, self.folder / "net.onnx")
         return model
 
-    def read(self, name):
+    def read(self, name: str) -> str:
         return (self.folder / name).read_text()
 
-    def call(self, *command, fails=False):
+    def call(self, *command: str | Path, fails: bool = False) -> str:
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         self.assertIn(result.returncode, (1, 2) if fails else (0,), result.stderr)
         return result.stderr
 
-    def compile(self, *flags, model="net.onnx", **expected):
+    def compile(self, *flags: str, model: str = "net.onnx", fails: bool = False) -> str:
         common = ["-backend=CPU", f"-model={model}", "-emit-bundle=."]
-        return self.call(COMPILER, *common, *flags, **expected)
+        return self.call(COMPILER, *common, *flags, fails=fails)
 
-    def link(self, source, *compiler):
+    def link(self, source: str, *compiler: str) -> None:
         self.call(*compiler, *STRICT, SOURCES / source, "-x", "none", "net.o", "-o", "main")
 
-    def output(self, *arguments, data=None):
+    def output(self, *arguments: str, data: bytes = b"") -> bytes:
         return subprocess.check_output(["./main", *arguments], cwd=self.folder, input=data)
 
-    def types(self):
+    def types(self) -> dict[str, tuple[str, float, int]]:
         """Each tensor's element type, scale and offset, as the dynamic API's header says."""
         pattern = r'/\* (\w+) is ".*": (\w+).*?>(?:, real = (\S+) \* \(q - (\S+)\))? \*/'
         return {
@@ -65,7 +67,7 @@ class GlowWorkspace(unittest.TestCase):
             for name, dtype, scale, offset in re.findall(pattern, self.read("net.h"))
         }
 
-    def infer(self, calls=1, **inputs):
+    def infer(self, calls: int = 1, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Runs a bundle with the dynamic API, and gives its tensors, flat."""
         self.link("glow_filter.c", "gcc", "-std=c11")
         size, *symbols = self.output().decode().splitlines()
@@ -76,5 +78,5 @@ class GlowWorkspace(unittest.TestCase):
         }
         for name, value in inputs.items():
             tensors[name][:] = np.ravel(value)
-        area[:] = self.output(str(calls), data=area)
+        area[:] = self.output(str(calls), data=bytes(area))
         return tensors
