@@ -141,6 +141,9 @@ class InstrumentationTest(GlowWorkspace):
             w=np.arange(1, 31, dtype=np.float32).reshape(6, 5),
         )
 
+    def compile(self, *flags):
+        return super().compile("-network-name=traced", *flags)
+
     def instructions(self):
         info = self.read("instrument-ir.info")
         self.assertEqual(INSTRUCTION.sub("", info), "")
@@ -148,7 +151,7 @@ class InstrumentationTest(GlowWorkspace):
 
     def trace(self, *compiler):
         """Checks the calls against the info file, and gives what each instruction wrote first."""
-        self.link("glow_hooks.c", *compiler)
+        self.link("glow_hooks.c", *compiler, bundle="traced.o")
         lines = [line.split() for line in self.output().decode().splitlines()]
         expected = []
         names = {}

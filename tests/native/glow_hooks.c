@@ -3,15 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "net.h"
+#include "traced.h"
 
-GLOW_MEM_ALIGN(NET_MEM_ALIGN)
-static uint8_t constants[NET_CONSTANT_MEM_SIZE] = {
-#include "net.weights.txt"
+GLOW_MEM_ALIGN(TRACED_MEM_ALIGN)
+static uint8_t constants[TRACED_CONSTANT_MEM_SIZE] = {
+#include "traced.weights.txt"
 };
-GLOW_MEM_ALIGN(NET_MEM_ALIGN) static uint8_t tensors[NET_MUTABLE_MEM_SIZE];
-GLOW_MEM_ALIGN(NET_MEM_ALIGN)
-static uint8_t activations[NET_ACTIVATIONS_MEM_SIZE];
+GLOW_MEM_ALIGN(TRACED_MEM_ALIGN)
+static uint8_t tensors[TRACED_MUTABLE_MEM_SIZE];
+GLOW_MEM_ALIGN(TRACED_MEM_ALIGN)
+static uint8_t activations[TRACED_ACTIVATIONS_MEM_SIZE];
 
 static void trace(const char* when, int id, int kind, int inputs, int outputs,
                   uint8_t** addresses, const int* sizes) {
@@ -35,6 +36,6 @@ void glow_instrument_after(int id, int kind, int opInp, int opOut,
 }
 
 int main(void) {
-  ((float*)GLOW_GET_ADDR(tensors, NET_x))[0] = 3;
-  return net(constants, tensors, activations);
+  ((float*)GLOW_GET_ADDR(tensors, TRACED_x))[0] = 3;
+  return traced(constants, tensors, activations);
 }

@@ -53,8 +53,8 @@ class GlowWorkspace(unittest.TestCase):
         common = ["-backend=CPU", f"-model={model}", "-emit-bundle=."]
         return self.call(COMPILER, *common, *flags, fails=fails)
 
-    def link(self, source: str, *compiler: str) -> None:
-        self.call(*compiler, *STRICT, SOURCES / source, "-x", "none", "net.o", "-o", "main")
+    def link(self, source: str, *compiler: str, bundle: str = "net.o") -> None:
+        self.call(*compiler, *STRICT, SOURCES / source, "-x", "none", bundle, "-o", "main")
 
     def output(self, *arguments: str, data: bytes = b"") -> bytes:
         return subprocess.check_output(["./main", *arguments], cwd=self.folder, input=data)
