@@ -119,7 +119,10 @@ class GraphParser {
   Region Block(std::vector<Value> arguments = {}) {
     Region region{std::move(arguments)};
     tokens_.Expect("{");
+    constexpr int kMaxDepth = 200;
+    if (++depth_ > kMaxDepth) tokens_.Fail("regions are nested too deeply");
     while (tokens_.ok() && !tokens_.TakeIf("return")) Statement(region);
+    --depth_;
     if (tokens_.TakeIf("}")) return region;
     do {
       region.results.push_back(Use());
@@ -158,7 +161,7 @@ class GraphParser {
   }
 
   void ParseConstant(const Value& type) {
-    constexpr double kMaxElements = 1 << 28;
+    constexpr double kMaxElements = 1 << 18;
     const std::optional<std::vector<int64_t>> shape = AsConstants(type.shape());
     double size = 1;
     for (Dim dim : type.shape()) size *= static_cast<double>(dim.offset());
@@ -281,6 +284,7 @@ class GraphParser {
 
   Tokens tokens_;
   Scope scope_;
+  int depth_ = 0;
   std::string last_name_;  // of the value declared last
 };
 

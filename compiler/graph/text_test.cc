@@ -83,6 +83,14 @@ TEST(TextTest, ErrorsSayWhatIsWrong) {
               HasSubstr("used where it is not defined"));
 }
 
+TEST(TextTest, RefusesWhatIsTooLarge) {
+  EXPECT_THAT(Error("%y: f64[16000,16000] = constant ... return %y"),
+              HasSubstr("a constant cannot have this type"));
+  std::string nest;
+  for (int i = 0; i < 100'000; ++i) nest += "if true {";
+  EXPECT_THAT(Error(nest), HasSubstr("nested too deeply"));
+}
+
 TEST(TraversalTest, SeesThroughRegions) {
   Graph graph = *ParseGraph(kEveryPrimitive);
   std::vector<Node>& nodes = graph.body.nodes;

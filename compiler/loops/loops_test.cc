@@ -102,5 +102,17 @@ TEST(LoopsTest, ReportsWhatIsWrong) {
   EXPECT_THAT(Problem("return\nreturn"), HasSubstr("not the last"));
 }
 
+TEST(LoopsTest, RefusesWhatIsTooLarge) {
+  EXPECT_THAT(Problem("%200000000:i32 = const 1"), HasSubstr("%number"));
+  EXPECT_THAT(Problem("%2:f64x999999999 = bitcast %0"), HasSubstr("a type"));
+  std::string nest;
+  for (int i = 0; i < 100'000; ++i) nest += "if %1 {\n";
+  EXPECT_THAT(Problem(nest), HasSubstr("fewer nested blocks"));
+  EXPECT_THAT(
+      Verify(*ParseModule(R"(data @"d" align 4 "" 9223372036854775807 @"d")"))
+          .message(),
+      HasSubstr("relocation"));
+}
+
 }  // namespace
 }  // namespace kiln::loops

@@ -232,9 +232,11 @@ class Parser {
 
   absl::Status ParseBlock(Block& block) {
     if (!Accept("{")) return Expected("{");
+    if (++depth_ > kMaxDepth) return Expected("fewer nested blocks");
     for (SkipEmptyLines(); !Accept("}"); SkipEmptyLines()) {
       KILN_RETURN_IF_ERROR(ParseInstruction(block.emplace_back()));
     }
+    --depth_;
     return absl::OkStatus();
   }
 
@@ -274,13 +276,15 @@ class Parser {
     return absl::OkStatus();
   }
 
-  static constexpr int kMaxRegisters = 1 << 28;
+  static constexpr int kMaxRegisters = 1 << 22;
+  static constexpr int kMaxDepth = 200;
 
   std::string_view rest_;
   std::string_view token_;
   int line_ = 1;
   absl::flat_hash_map<int, Type> types_;
   int register_count_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace

@@ -61,9 +61,12 @@ std::optional<Type> ParseType(std::string_view text) {
   if (text == "ptr") return Type::Pointer();
   const size_t x = text.find('x');
   const std::optional<DType> element = ParseDType(text.substr(0, x));
+  constexpr int kMostLanes = 1 << 16;
   int lanes = 1;
-  if (!element || (x != std::string_view::npos &&
-                   !absl::SimpleAtoi(text.substr(x + 1), &lanes))) {
+  if (!element ||
+      (x != std::string_view::npos &&
+       !absl::SimpleAtoi(text.substr(x + 1), &lanes)) ||
+      lanes < 1 || lanes > kMostLanes) {
     return std::nullopt;
   }
   return Type{*element, lanes};

@@ -278,7 +278,7 @@ absl::Status Verify(const Module& module) {
     KILN_RETURN_IF_ERROR(declare(data.name));
     const auto inside = [&](const Data::Relocation& relocation) {
       return relocation.offset >= 0 &&
-             relocation.offset + 4 <= static_cast<int64_t>(data.bytes.size());
+             relocation.offset <= std::ssize(data.bytes) - 4;
     };
     if (!IsAlignment(data.alignment) ||
         !absl::c_all_of(data.relocations, inside)) {

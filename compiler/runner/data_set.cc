@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstddef>
 #include <cstdlib>
 #include <fstream>
@@ -50,9 +51,10 @@ absl::StatusOr<PortValue> ReadNumpyValue(const fs::path& file,
 void ReadJsonNumber(const std::string& json, std::string_view key,
                     double& value) {
   const size_t colon = json.find(':', json.find(absl::StrCat("\"", key, "\"")));
-  if (colon != std::string::npos) {
-    value = std::strtod(json.c_str() + colon + 1, nullptr);
-  }
+  if (colon == std::string::npos) return;
+  // An infinite tolerance would let every result pass.
+  const double read = std::strtod(json.c_str() + colon + 1, nullptr);
+  if (std::isfinite(read) && read >= 0) value = read;
 }
 
 }  // namespace

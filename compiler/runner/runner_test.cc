@@ -5,12 +5,14 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "compiler/runner/compare.h"
+#include "compiler/runner/data_set.h"
 #include "compiler/runner/guarded_buffer.h"
 #include "compiler/runner/isolation.h"
 #include "compiler/runner/npy.h"
@@ -105,6 +107,14 @@ TEST(Difference, MapsMatchByKey) {
   EXPECT_FALSE(Difference(port, map({1, 2}, 5, 6), map({2, 1}, 6, 5), {}));
   EXPECT_TRUE(Difference(port, map({1, 2}, 5, 6), map({2, 1}, 5, 6), {}));
   EXPECT_TRUE(Difference(port, map({1, 2}, 5, 6), map({1, 3}, 5, 6), {}));
+}
+
+TEST(CaseTolerance, IgnoresWhatIsNoTolerance) {
+  std::ofstream(::testing::TempDir() + "data.json")
+      << R"({"rtol": Infinity, "atol": -1})";
+  const Tolerance read = CaseTolerance(::testing::TempDir());
+  EXPECT_EQ(read.relative, Tolerance().relative);
+  EXPECT_EQ(read.absolute, Tolerance().absolute);
 }
 
 TEST(GuardedBufferDeathTest, EndsAtAnInaccessiblePage) {
