@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
 #include <limits>
 #include <numbers>
@@ -162,6 +163,7 @@ void CheckBounds(DType type, const std::vector<Case>& cases) {
       const long double exact = c.exact(x, y);
       for (size_t t = 0; t < targets.size(); ++t) {
         const Scalar result = {type, results[t][k][i]};
+        if (t > 0 && result.bits == results[t - 1][k][i]) continue;
         const double error = Error(result, exact);
         if (error <= worst) continue;
         worst = error;
@@ -175,34 +177,61 @@ void CheckBounds(DType type, const std::vector<Case>& cases) {
   }
 }
 
-class FunctionTest : public testing::TestWithParam<DType> {};
-
-TEST_P(FunctionTest, StaysWithinItsBound) {
-  const DType type = GetParam();
-  const auto unary = [&](Op op, long double (*exact)(long double),
-                         double f32_bound, double f64_bound) {
+// The reference computes in `Real`.
+template <typename Real>
+void CheckUnaryFunctions(DType type, const Column& arguments) {
+  const auto unary = [&](Op op, Real (*exact)(Real), double f32_bound,
+                         double f64_bound) {
     return Case{
         std::string(Name(op)),
         [op](const Expr& x, const Expr&) { return Expr::Apply(op, {x}); },
-        [exact](long double x, long double) { return exact(x); },
+        [exact](Real x, Real) { return exact(x); },
         type == DType::kF32 ? f32_bound : f64_bound,
-        {Arguments(type)}};
+        {arguments}};
   };
-  CheckBounds(type,
-              {
-                  unary(Op::kExp, expl, 2, 2),
-                  unary(Op::kExpm1, expm1l, 2.5, 2.5),
-                  unary(Op::kLog, logl, 1.5, 1.5),
-                  unary(Op::kLog1p, log1pl, 1.5, 1.5),
-                  unary(
-                      Op::kSigmoid,
-                      [](long double x) { return 1 / (1 + expl(-x)); }, 4, 4),
-                  unary(Op::kTanh, tanhl, 4, 4),
-                  unary(Op::kErf, erfl, 10, 2),
-                  unary(Op::kSin, sinl, 2, 3),
-                  unary(Op::kCos, cosl, 2, 3),
-                  unary(Op::kAtan, atanl, 2.5, 2.5),
-              });
+  const auto sigmoid = [](Real x) { return 1 / (1 + std::exp(-x)); };
+  CheckBounds(type, {
+                        unary(Op::kExp, std::exp, 2, 2),
+                        unary(Op::kExpm1, std::expm1, 2.5, 2.5),
+                        unary(Op::kLog, std::log, 1.5, 1.5),
+                        unary(Op::kLog1p, std::log1p, 1.5, 1.5),
+                        unary(Op::kSigmoid, sigmoid, 4, 4),
+                        unary(Op::kTanh, std::tanh, 4, 4),
+                        unary(Op::kErf, std::erf, 10, 2),
+                        unary(Op::kSin, std::sin, 2, 3),
+                        unary(Op::kCos, std::cos, 2, 3),
+                        unary(Op::kAtan, std::atan, 2.5, 2.5),
+                    });
+}
+
+class FunctionTest : public testing::TestWithParam<DType> {};
+
+TEST_P(FunctionTest, StaysWithinItsBound) {
+  CheckUnaryFunctions<long double>(GetParam(), Arguments(GetParam()));
+}
+
+// Even steps through the bit patterns reach every exponent of either sign, the
+// subnormals and the NaNs.
+TEST(WholeRangeTest, F32) {
+  constexpr size_t kBatch = 1 << 22;
+  const char* given = std::getenv("F32_STRIDE");
+  const uint64_t stride = given ? std::stoul(given) : 8191;
+  for (uint64_t bits = 0; bits >> 32 == 0;) {
+    Column batch;
+    for (; bits >> 32 == 0 && batch.size() < kBatch; bits += stride) {
+      batch.push_back(bits);
+    }
+    CheckUnaryFunctions<double>(DType::kF32, batch);
+  }
+}
+
+TEST(WholeRangeTest, F64) {
+  constexpr uint64_t kCount = 65521;
+  Column patterns;
+  for (uint64_t i = 0; i < kCount; ++i) {
+    patterns.push_back(i * (~uint64_t{0} / kCount));
+  }
+  CheckUnaryFunctions<long double>(DType::kF64, patterns);
 }
 
 TEST_P(FunctionTest, PowFollowsC) {
