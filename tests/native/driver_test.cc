@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -240,6 +241,18 @@ TEST(Driver, RefusesBadSizesBeforeRunning) {
   refuses(2, 2, KILN_INVALID_SIZE, "\"shrink\"");
   refuses(1 << 19, 4, KILN_INVALID_SIZE, "\"cube\"");
   refuses(int64_t{1} << 32, 4, KILN_INVALID_SIZE, "\"cube\"");  // wraps to 0
+}
+
+TEST(Driver, TakesOptionsOfTheReleasedSize) {
+  // Fields may only be appended.
+  constexpr size_t kReleasedSize = 120;
+  static_assert(offsetof(kiln_options, seed) + 8 == kReleasedSize);
+  const Value x(kI32, {1});
+  Model model(GraphOf({}, GraphBuilder().Finish({x}, {x})));
+  model.options.size = kReleasedSize;
+  EXPECT_EQ(model.Run({}, {{5}}), KILN_OK);
+  model.options.size = kReleasedSize - 8;
+  EXPECT_EQ(model.Run({}, {{5}}), KILN_INVALID_ARGUMENT);
 }
 
 TEST(Driver, ChecksSizesOnlyInTheBranchThatRuns) {
