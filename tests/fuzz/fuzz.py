@@ -36,7 +36,7 @@ def search(fuzzer: Path, name: str, minutes: float, flags: list[str]) -> None:
     limits = [f"-max_total_time={minutes * 60:.0f}", f"-max_len={MOST_BYTES}", "-timeout=60"]
     # Leaks are reported at the end. Interned dimensions would set off a scan after most inputs.
     flags = ["-detect_leaks=0", "-mutate_depth=2", *flags]
-    command = [fuzzer, *limits, "-print_final_stats=1", *flags, "corpus"]
+    command = [str(fuzzer), *limits, "-print_final_stats=1", *flags, "corpus"]
     sys.exit(subprocess.run(command, cwd=folder, check=False).returncode)
 
 

@@ -9,17 +9,21 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from tests.graphs.case import Case
+
 VERDICT = re.compile(r"^(?:ok  |FAIL) ([^\s:]+):? ?(.*(?:\n .*)*)", re.MULTILINE)
 DOMAINS = '"local": 1, "ai.onnx.ml": 5, "com.microsoft": 1'
 
 
-def to_proto(value, declared):
+def to_proto(value: Any, declared: onnx.TypeProto) -> Any:
     if declared.HasField("tensor_type"):
         return numpy_helper.from_array(
             np.array(value, helper.tensor_dtype_to_np_dtype(declared.tensor_type.elem_type))
@@ -47,7 +51,7 @@ def to_proto(value, declared):
     return helper.make_optional("", kind, to_proto(value, element))
 
 
-def parse(case):
+def parse(case: Case) -> onnx.ModelProto:
     return onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["": {case.opset}, {DOMAINS}]> g {case.graph}'
     )
@@ -85,7 +89,7 @@ def write_all(root, cases):
     return expected
 
 
-def all_cases():
+def all_cases() -> Iterator[Case]:
     for file in sorted(Path(__file__).parent.glob("*_cases.py")):
         yield from importlib.import_module(f"tests.graphs.{file.stem}").CASES
 
