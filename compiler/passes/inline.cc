@@ -110,7 +110,7 @@ class Inliner {
     const bool shared = !IsView(element) && !IsWorthMoving(node, readers);
     bool needed = flow_.pinned.contains(value);
     for (size_t reader : readers) {
-      if (ShouldInline(node, element, nodes_[reader], shared)) {
+      if (ShouldInline(node, element, nodes_[reader], shared) && !WouldTangle(value, element, nodes_[reader])) {
         Inline(value, element, reader);
       } else {
         needed = true;
@@ -197,6 +197,12 @@ class Inliner {
             Cost(form.right) + Cost(element) <= kLargestDecoder);
   }
 
+  static bool WouldTangle(const Value& value, const Expr& element, const Node& reader) {
+    return std::ranges::any_of(NodeLoads(reader, value), [&](const Expr& load) {
+      return IsTangled(SubstituteAxes(element, load.operands()));
+    });
+  }
+
   static bool IsNarrowerThanBytes(const Value& value) {
     return Info(value.dtype()).bits < 8 && value.dtype() != DType::kBool;
   }
@@ -253,7 +259,8 @@ void ComposeViews(Region& region) {
     if (map == nullptr || !IsView(map->body)) continue;
     if (const auto inner = views.find(map->body.source());
         inner != views.end()) {
-      map->body = SubstituteAxes(inner->second, map->body.operands());
+      const Expr composed = SubstituteAxes(inner->second, map->body.operands());
+      if (!IsTangled(composed)) map->body = composed;
     }
     views[node.output()] = map->body;
   }

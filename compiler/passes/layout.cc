@@ -89,7 +89,8 @@ class LayoutChooser {
       if (!order) return;
       Reorder(node, *order, before);
     }
-    views_[node.output()] = Resolve(ElementExpr(node));
+    const Expr view = Resolve(ElementExpr(node));
+    if (!IsTangled(view)) views_[node.output()] = view;
   }
 
  private:

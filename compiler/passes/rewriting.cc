@@ -8,6 +8,7 @@
 
 #include "compiler/analysis/access.h"
 #include "compiler/graph/traversal.h"
+#include "compiler/graph/dim_growth.h"
 
 namespace kiln::passes {
 
@@ -77,6 +78,16 @@ Expr ElementExpr(const Node& node) {
 
 bool IsView(const Expr& expr) {
   return expr.op() == Op::kLoad && LoadIndex(expr).has_value();
+}
+
+bool IsTangled(const Expr& expr) {
+  bool tangled = false;
+  for (const Expr& load : Loads(expr)) {
+    for (const Expr& index : load.operands()) {
+      tangled = tangled || IsTangled(index.AsDim().value_or(0), load.source().shape());
+    }
+  }
+  return tangled;
 }
 
 Expr InlineElement(const Expr& expr, const Value& value, const Expr& element) {

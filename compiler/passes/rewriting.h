@@ -40,6 +40,8 @@ std::vector<Expr> NodeLoads(const Node& node, const Value& source = {});
 Expr ElementExpr(const Node& node);
 // Whether an expression only fetches an element, at a place known beforehand.
 bool IsView(const Expr& expr);
+// Whether so many views have gone into an index that it must not be used.
+bool IsTangled(const Expr& expr);
 // Replaces the loads of `value` by `element`, which is over the value's axes.
 Expr InlineElement(const Expr& expr, const Value& value, const Expr& element);
 // Whether a load in a node of `shape` reads each element at its own offset.
