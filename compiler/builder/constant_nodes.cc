@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 #include <vector>
+#include <cstdint>
 
-#include "absl/status/statusor.h"
 #include "compiler/graph/effects.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
@@ -65,13 +65,15 @@ std::optional<Tensor> ConstantNodes::Run(const Node& last) const {
       pending->push_back(producer);
     }
   }
-  Graph graph;
-  for (size_t entry : needed) graph.body.nodes.push_back(entries_[entry].node);
-  graph.body.nodes.push_back(last);
-  graph.body.results = last.outputs;
-  const absl::StatusOr<Interpretation> run = Interpret(graph, {}, {});
-  if (!run.ok()) return std::nullopt;
-  return run->results.front();
+  Region region;
+  for (size_t entry : needed) region.nodes.push_back(entries_[entry].node);
+  region.nodes.push_back(last);
+  region.results = last.outputs;
+  // What costs more than this is left to the run.
+  constexpr int64_t kBudget = int64_t{1} << 25;
+  const std::optional<std::vector<Tensor>> results = Fold(region, kBudget);
+  if (!results) return std::nullopt;
+  return results->front();
 }
 
 }  // namespace kiln

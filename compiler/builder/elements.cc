@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/types/span.h"
 #include "compiler/graph/traversal.h"
+#include "compiler/graph/dim_growth.h"
 
 namespace kiln {
 namespace {
@@ -78,8 +79,12 @@ Expr ElementOf(const Node& node, int64_t offset) {
 
 bool IsShort(const Expr& element) {
   int operations = 0;
-  Visit(element, [&](const Expr&) { ++operations; });
-  return operations <= kMaxOperations;
+  bool shallow = true;
+  Visit(element, [&](const Expr& part) {
+    ++operations;
+    shallow &= NestingDepth(part.AsDim().value_or(0)) <= kMaxDimDepth;
+  });
+  return shallow && operations <= kMaxOperations;
 }
 
 }  // namespace

@@ -50,12 +50,16 @@ Tensor Detached(const Tensor& tensor) {
 
 class Machine {
  public:
-  explicit Machine(uint64_t seed) : seed_(seed) {}
+  explicit Machine(uint64_t seed, std::optional<int64_t> budget = std::nullopt) : seed_(seed), budget_(budget) {}
 
   Environment& environment() { return environment_; }
 
   absl::StatusOr<Tensors> Run(const Region& region) {
-    for (const Node& node : region.nodes) KILN_RETURN_IF_ERROR(Run(node));
+    KILN_RETURN_IF_ERROR(Spend(kCostOfStep));
+    for (const Node& node : region.nodes) {
+      if (budget_) KILN_RETURN_IF_ERROR(Spend(CostOf(node)));
+      KILN_RETURN_IF_ERROR(Run(node));
+    }
     return environment_.Get(region.results);
   }
 
@@ -71,6 +75,32 @@ class Machine {
   }
 
  private:
+  // Costs are in elements computed.
+  static constexpr int64_t kCostOfStep = 256;
+
+  int64_t CostOf(const Node& node) const {
+    if (!Regions(node).empty() || node.As<Reshape>() != nullptr) return kCostOfStep;
+    int64_t cost = kCostOfStep;
+    const auto reach = [&](Shape points, const Shape& more) {
+      points.insert(points.end(), more.begin(), more.end());
+      cost = std::max(cost, Volume(environment_.Evaluate(points)));
+    };
+    for (const Value& output : node.outputs) reach(output.shape(), {});
+    if (const auto* reduce = node.As<Reduce>()) {
+      reach(node.output().shape(), reduce->extents);
+    } else if (const auto* scatter = node.As<Scatter>()) {
+      reach({}, scatter->extents);
+    }
+    return cost;
+  }
+
+  absl::Status Spend(int64_t cost) {
+    if (!budget_) return absl::OkStatus();
+    if (cost > *budget_) return absl::ResourceExhaustedError("too much work");
+    *budget_ -= cost;
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<int64_t> Evaluate(const Expr& expr) const {
     Tensor scalar(expr.dtype(), {});
     KILN_RETURN_IF_ERROR(Compute(environment_, Map{expr}, scalar));
@@ -254,6 +284,7 @@ class Machine {
 
   Environment environment_;
   uint64_t seed_;
+  std::optional<int64_t> budget_;
   std::deque<std::vector<uint64_t>> allocations_;
   bool blamed_ = false;  // whether the error already names a node
 };
@@ -316,6 +347,14 @@ std::optional<std::vector<Tensor>> Fold(const Node& node) {
   interpreter::Machine machine(/*seed=*/0);
   if (!machine.Run(node).ok()) return std::nullopt;
   return machine.environment().Get(node.outputs);
+}
+
+std::optional<std::vector<Tensor>> Fold(const Region& region, int64_t budget) {
+  interpreter::Machine machine(/*seed=*/0, budget);
+  absl::StatusOr<std::vector<Tensor>> results = machine.Run(region);
+  if (!results.ok()) return std::nullopt;
+  for (Tensor& result : *results) result = interpreter::Detached(result);
+  return *std::move(results);
 }
 
 }  // namespace kiln

@@ -20,20 +20,30 @@ double Count(const Shape& shape) {
   return count;
 }
 
+double Elements(const Node& node) {
+  double elements = 0;
+  for (const Value& output : node.outputs) elements += Count(output.shape());
+  return elements;
+}
+
+// What a node combines into its elements.
+double Terms(const Node& node) {
+  if (const Reduce* reduce = node.As<Reduce>()) {
+    return Elements(node) * Count(reduce->extents);
+  }
+  const Scatter* scatter = node.As<Scatter>();
+  return scatter == nullptr ? 0 : Count(scatter->extents);
+}
+
 bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
   constexpr double kSmall = 4096;
   constexpr double kMostGrowth = 16;  // packing pads, and Winograd enlarges
   constexpr double kMostWork = 2e9;
-  double elements = 0;
-  for (const Value& output : node.outputs) elements += Count(output.shape());
   const Reduce* reduce = node.As<Reduce>();
-  if (reduce != nullptr &&
-      (reduce->schedule == Reduce::Schedule::kWinogradWeights ||
-       elements * Count(reduce->extents) > kMostWork)) {
+  if (Terms(node) > kMostWork || (reduce != nullptr && reduce->schedule == Reduce::Schedule::kWinogradWeights)) {
     return false;
   }
-  const Scatter* scatter = node.As<Scatter>();
-  if (scatter != nullptr && Count(scatter->extents) > kMostWork) return false;
+  const double elements = Elements(node);
   if (elements <= kSmall) return true;
   if (inputs.empty()) return false;
   const Value& largest = *std::ranges::max_element(
@@ -69,6 +79,22 @@ bool Constness::IsFixed(const Expr& expr) const {
       Loads(expr), [&](const Expr& load) { return IsFixed(load.source()); });
 }
 
+// Steps that each grow a little can together make terabytes of a few bytes, so
+// the work of all folding is held in proportion to the weights that it reads.
+bool Constness::Affords(const Node& node, const std::vector<Value>& inputs) {
+  constexpr double kPerStoredElement = 256;
+  constexpr double kTermsPerElement = 64;
+  for (const Value& input : inputs) {
+    if (input.constant() != nullptr && stored_.insert(input).second) {
+      budget_ += kPerStoredElement * Count(input.shape());
+    }
+  }
+  const double cost = Elements(node) + Terms(node) / kTermsPerElement;
+  if (cost > budget_) return false;
+  budget_ -= cost;
+  return true;
+}
+
 void Constness::Add(const Region& region) {
   for (const Node& node : region.nodes) {
     const std::vector<const Region*> regions = Regions(node);
@@ -82,7 +108,7 @@ void Constness::Add(const Region& region) {
     }
     const bool folds =
         std::ranges::all_of(inputs, [&](const Value& v) { return Folds(v); }) &&
-        WorthFolding(node, inputs);
+        WorthFolding(node, inputs) && Affords(node, inputs);
     (folds ? folds_ : compact_)
         .insert(node.outputs.begin(), node.outputs.end());
   }

@@ -1,6 +1,8 @@
 #ifndef KILN_COMPILER_PASSES_CONSTNESS_H_
 #define KILN_COMPILER_PASSES_CONSTNESS_H_
 
+#include <vector>
+
 #include "absl/container/flat_hash_set.h"
 #include "compiler/graph/graph.h"
 
@@ -24,9 +26,12 @@ class Constness {
 
  private:
   void Add(const Region& region);
+  bool Affords(const Node& node, const std::vector<Value>& inputs);
 
   absl::flat_hash_set<Value> folds_;
   absl::flat_hash_set<Value> compact_;
+  absl::flat_hash_set<Value> stored_;  // the constants that gave to the budget
+  double budget_ = 1 << 24;            // of elements to compute
 };
 
 }  // namespace kiln::passes
