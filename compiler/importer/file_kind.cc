@@ -25,6 +25,10 @@ constexpr std::string_view kPyTorch =
     "export it with torch.onnx.export";
 
 constexpr Magic kMagics[] = {
+    // First, as the length that it starts with may read as any other.
+    {4, "\0\0\0\0{\""sv,
+     "this is a safetensors file, which holds weights but no graph; export the "
+     "model to ONNX, for example with `optimum-cli export onnx`"},
     {0, "version https://git-lfs",
      "this is a Git LFS pointer, not the file itself; run `git lfs pull` in "
      "its repository, or download the real file"},
@@ -50,9 +54,7 @@ constexpr Magic kMagics[] = {
     {4, "ORTM",
      "this is onnxruntime's .ort format, not an ONNX model; use the .onnx file "
      "that it was made from"},
-    {4, "\0\0\0\0{\""sv,
-     "this is a safetensors file, which holds weights but no graph; export the "
-     "model to ONNX, for example with `optimum-cli export onnx`"},
+    {0, "\xff\xfe", "this is UTF-16 text; save it as UTF-8"},
     {0, "GGUF",
      "this is a GGUF file, not an ONNX model; export the original model to "
      "ONNX"},

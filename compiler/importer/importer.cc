@@ -39,7 +39,8 @@ absl::StatusOr<Graph> Build(OnnxModel model, const ImportOptions& options,
              std::ranges::count(options.inputs, input.name) == 0;
     });
   }
-  KILN_RETURN_IF_ERROR(Verdict(SurveyModel(model, options.user_operators)));
+  const Survey survey = SurveyModel(model, options.user_operators);
+  KILN_RETURN_IF_ERROR(Verdict(survey));
 
   GraphBuilder b;
   PortBuilder ports(b, onnx.inputs, ranges);
@@ -51,7 +52,7 @@ absl::StatusOr<Graph> Build(OnnxModel model, const ImportOptions& options,
   }
   KILN_ASSIGN_OR_RETURN(
       const Items results,
-      LowerModel(b, model, options.user_operators, arguments));
+      LowerModel(b, model, survey.nodes, options.user_operators, arguments));
   for (size_t k = 0; k < results.size(); ++k) {
     KILN_RETURN_IF_ERROR(ports.AddOutput(onnx.outputs[k], results[k]));
   }

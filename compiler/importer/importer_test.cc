@@ -170,7 +170,7 @@ TEST_F(ImporterTest, ChecksTensors) {
   EXPECT_THAT(error("data_type: 1 dims: 1000000000000"), HasSubstr("holds 0"));
   EXPECT_THAT(error("data_type: 1 dims: -2"), HasSubstr("negative"));
   EXPECT_THAT(error("data_type: 1 dims: [4294967296, 4294967296]"),
-              HasSubstr("too large"));
+              HasSubstr("past the limit"));
   EXPECT_THAT(error("data_type: 14"), HasSubstr("complex"));
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <cstdint>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
@@ -25,6 +26,7 @@
 #include "compiler/importer/sizes.h"
 #include "compiler/importer/survey.h"
 #include "compiler/importer/user_operator.h"
+#include "compiler/graph/dim_growth.h"
 
 namespace kiln::importer {
 namespace {
@@ -138,15 +140,18 @@ bool HasDeclaredRanks(const OnnxGraph& graph, const Items& results) {
 
 class Lowerer {
  public:
-  Lowerer(GraphBuilder& b, const OnnxModel& model,
+  Lowerer(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
           absl::Span<const UserOperator> user_operators)
-      : b_(b), model_(model), user_operators_(user_operators) {}
+      : b_(b), model_(model), user_operators_(user_operators), budget_(MaxLowerings(nodes)) {}
+
+  bool gave_up() const { return budget_ < 0; }
 
   // Inputs past the arguments are omitted, or take their initializers.
   absl::StatusOr<Items> RunGraph(Scope scope,
                                  absl::Span<const Declaration> inputs,
                                  const Items& arguments) {
-    if (scope.depth > 2 * kMaxNesting) return Invalid("it nests too deeply");
+    if (scope.depth > 2 * kMaxNesting) return NestsTooDeeply();
+    if (gave_up()) return TooManyLowerings();
     if (arguments.size() > inputs.size()) {
       return Invalid("its body takes ", inputs.size(), " inputs, but is given ",
                      arguments.size());
@@ -224,7 +229,10 @@ class Lowerer {
 
   absl::Status RunNode(Scope& scope, const OnnxNode& node,
                        const std::vector<bool>& decisions, Expr& undecided) {
-    if (!scope.hidden) b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
+    if (!scope.hidden) {
+ --budget_;
+ b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
+}
     const auto run_subgraph = [&](const OnnxGraph& graph,
                                   const Items& arguments, NodeView* inliner) {
       Scope inner = Inside(scope, graph);
@@ -269,7 +277,7 @@ class Lowerer {
   absl::Status BindOutputs(Scope& scope, const NodeView& view) {
     for (size_t k = 0; k < view.outputs().size(); ++k) {
       const std::string& name = view.onnx().outputs[k];
-      const Item& item = view.outputs()[k];
+      Item item = view.outputs()[k];
       if (name.empty()) continue;
       if (!item.exists() && !scope.hidden) {
         return Invalid("it cannot give output ", k, ", ", Quote(name));
@@ -278,9 +286,18 @@ class Lowerer {
                                AsConstants(item.tensor().shape()))) {
         KILN_RETURN_IF_ERROR(ValidShape(b_, item.tensor().shape()).status());
       }
-      scope.bindings[name] = {item};
+      if (item.is_tensor()) item.tensors[0] = WithShallowShape(item.tensor());
+      scope.bindings[name] = {std::move(item)};
     }
     return absl::OkStatus();
+  }
+
+  Value WithShallowShape(const Value& value) {
+    Shape shape = value.shape();
+    for (Dim& dim : shape) {
+      if (NestingDepth(dim) > kMaxDimDepth) dim = b_.ToDim(dim, 0, dim.upper());
+    }
+    return b_.Reshape(value, shape);
   }
 
   absl::Status Lower(const Scope& scope, NodeView& view) {
@@ -296,9 +313,13 @@ class Lowerer {
     const Operator* row = FindOperator(node.domain, node.op_type);
     KILN_RETURN_IF_ERROR(
         CheckNode(view, row != nullptr && row->takes_containers));
-    if (row != nullptr) return row->lower(op);
-
     const Schema* schema = FindSchema(node);
+    if (row != nullptr) {
+      const absl::Status status = row->lower(op);
+      // With no schema, only its lowering knows the attributes' kinds.
+      if (schema == nullptr) KILN_RETURN_IF_ERROR(view.mistyped());
+      return status;
+    }
     if (schema == nullptr || !schema->has_body) {
       return absl::UnimplementedError(absl::StrCat(
           "it needs the unsupported operator ", QualifiedName(node)));
@@ -344,15 +365,19 @@ class Lowerer {
   GraphBuilder& b_;
   const OnnxModel& model_;
   absl::Span<const UserOperator> user_operators_;
+  int64_t budget_;  // of nodes to lower
 };
 
 }  // namespace
 
-absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model,
+absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
                                  absl::Span<const UserOperator> user_operators,
                                  const Items& arguments) {
-  return Lowerer(b, model, user_operators)
-      .RunGraph({model.graph}, RequiredInputs(model.graph), arguments);
+  Lowerer lowerer(b, model, nodes, user_operators);
+  absl::StatusOr<Items> results = lowerer.RunGraph({model.graph}, RequiredInputs(model.graph), arguments);
+  // A branch that fails is only an error at run time, so `results` may be fine.
+  if (lowerer.gave_up()) return TooManyLowerings();
+  return results;
 }
 
 }  // namespace kiln::importer

@@ -6,12 +6,13 @@
 #include "compiler/builder/builder.h"
 #include "compiler/importer/item.h"
 #include "compiler/importer/model.h"
+#include <cstdint>
 
 namespace kiln::importer {
 
 // Writes an arranged and surveyed model's graph in primitives. `arguments` are
-// for its inputs that have no initializer.
-absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model,
+// for its inputs that have no initializer; `nodes` is the survey's count.
+absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
                                  absl::Span<const UserOperator> user_operators,
                                  const Items& arguments);
 

@@ -15,17 +15,13 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/graph.h"
 #include "compiler/importer/importer.h"
+#include "compiler/importer/limits.h"
 
 namespace onnx {
 class AttributeProto;
 }  // namespace onnx
 
 namespace kiln::importer {
-
-inline constexpr int kMaxRank = 32;
-inline constexpr int kMaxNesting = 64;           // of subgraphs and functions
-inline constexpr int64_t kMaxNodes = 2'000'000;  // with functions inlined
-inline constexpr int64_t kMaxElements = int64_t{1} << 48;
 
 // A type as the model declares it. An unnamed symbol has an empty name.
 struct DeclaredType {

@@ -5,12 +5,13 @@
 #include <exception>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <sstream>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -26,6 +27,7 @@
 #include "google/protobuf/text_format.h"
 #include "onnx/defs/parser.h"
 #include "onnx/onnx_pb.h"
+#include "compiler/importer/prescan.h"
 
 namespace kiln::importer {
 namespace {
@@ -34,10 +36,13 @@ namespace fs = std::filesystem;
 namespace io = google::protobuf::io;
 
 constexpr int kHeadBytes = 512;
-// A level of subgraphs is a graph, a node and an attribute.
-constexpr int kMaxMessageDepth = 4 * kMaxNesting;
 constexpr std::string_view kNotOnnx =
     "this is not an ONNX model; give a file exported as .onnx";
+
+void Rewind(std::istream& file) {
+  file.clear();
+  file.seekg(0);
+}
 
 // Whether the outermost fields read as a model's, up to one that the file's
 // end cuts short.
@@ -71,6 +76,8 @@ absl::Status ParseBinary(std::istream& file, int64_t size,
         "an ONNX file cannot be larger than 2 GB; if this holds a model's "
         "external data, give the .onnx file beside it");
   }
+  KILN_RETURN_IF_ERROR(PrescanBinary(file));
+  Rewind(file);
   bool parsed = false;
   {
     io::IstreamInputStream stream(&file, 1 << 20);
@@ -80,8 +87,7 @@ absl::Status ParseBinary(std::istream& file, int64_t size,
         model.ParseFromCodedStream(&input) && input.ConsumedEntireMessage();
   }
   if (parsed && model.has_graph()) return absl::OkStatus();
-  file.clear();
-  file.seekg(0);
+  Rewind(file);
   if (!IsTruncated(file, size) || (parsed && model.ir_version() > 1000)) {
     return Invalid(kNotOnnx);
   }
@@ -107,31 +113,7 @@ class FirstError : public io::ErrorCollector {
   std::string text_;
 };
 
-// ONNX's parser recurses without a limit.
-bool NestsTooDeeply(std::string_view text) {
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (quoted) {
-      if (c == '\\') ++i;
-    } else if (c == '#') {
-      while (i < text.size() && text[i] != '\n') ++i;
-    } else if (c == '(' || c == '{' || c == '[') {
-      if (++depth > kMaxMessageDepth) return true;
-    } else if ((c == ')' || c == '}' || c == ']') && depth > 0) {
-      --depth;
-    }
-  }
-  return false;
-}
-
 absl::Status ParseOnnxText(const std::string& text, onnx::ModelProto& model) {
-  if (NestsTooDeeply(text)) {
-    return Invalid("it nests past the limit of ", kMaxNesting, " levels");
-  }
   std::string problem;
   try {
     const auto status = onnx::OnnxParser::Parse(model, text.c_str());
@@ -146,8 +128,11 @@ absl::Status ParseOnnxText(const std::string& text, onnx::ModelProto& model) {
 }
 
 absl::Status ParseText(std::istream& file, onnx::ModelProto& model) {
-  const std::string text(
-      SkipByteOrderMark(std::string(std::istreambuf_iterator(file), {})));
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  const std::string text(SkipByteOrderMark(contents.view()));
+  contents = {};
+  KILN_RETURN_IF_ERROR(PrescanText(text));
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -163,6 +148,19 @@ absl::Status ParseText(std::istream& file, onnx::ModelProto& model) {
     return Invalid("invalid textproto: ", error.text());
   }
   return Invalid(kNotOnnx);
+}
+
+// Merging two models leaves copies of the functions that they share.
+absl::Status CheckFunctionNames(const onnx::ModelProto& model) {
+  std::map<std::string, const onnx::FunctionProto*> functions;
+  for (const onnx::FunctionProto& function : model.functions()) {
+    const auto [entry, added] = functions.emplace(
+        FunctionKey(function.domain(), function.name(), function.overload()), &function);
+    if (!added && entry->second->SerializeAsString() != function.SerializeAsString()) {
+      return Invalid("function ", Quote(function.name()), " is defined twice, in different ways");
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -188,14 +186,16 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
   }
   std::string head(kHeadBytes, '\0');
   head.resize(file.read(head.data(), kHeadBytes).gcount());
-  file.clear();
-  file.seekg(0);
+  Rewind(file);
 
   const auto proto = std::make_shared<onnx::ModelProto>();
   const absl::Status parsed = LooksLikeText(head)
                                   ? ParseText(file, *proto)
                                   : ParseBinary(file, size, *proto);
-  if (parsed.ok()) return TakeModel(proto, path);
+  if (parsed.ok()) {
+ KILN_RETURN_IF_ERROR(CheckFunctionNames(*proto));
+ return TakeModel(proto, path);
+}
   if (const auto foreign = DescribeForeignFile(head)) return Invalid(*foreign);
   return parsed;
 }

@@ -48,6 +48,11 @@ void ReadTensorType(const TensorType& proto, DeclaredType& type) {
     type.problem = dtype.status().message();
   }
   if (!proto.has_shape()) return;
+  if (const absl::Status rank = CheckRank(proto.shape().dim_size()); !rank.ok()) {
+    type.dtype.reset();
+    type.problem = rank.message();
+    return;
+  }
   ShapeSpec& shape = type.shape.emplace();
   for (const auto& dim : proto.shape().dim()) shape.push_back(ToDim(dim));
 }
@@ -115,13 +120,14 @@ class Converter {
     }
     for (auto& tensor : *proto.mutable_sparse_initializer()) {
       graph.initializers.push_back(
-          {tensor.values().name(), TakeTensor(tensor, path_)});
+          {tensor.values().name(), TakeTensor(tensor, path_, sparse_bytes_)});
     }
     AddNodes(proto, graph);
     return graph;
   }
 
-  OnnxFunction ToFunction(onnx::FunctionProto& proto) {
+  OnnxFunction ToFunction(onnx::FunctionProto& proto, const Opsets& outer) {
+    opsets_ = ImportedOpsets(proto, outer);
     OnnxFunction function;
     for (const std::string& name : proto.input()) {
       function.body.inputs.push_back({name, {}});
@@ -193,7 +199,7 @@ class Converter {
         break;
       case AttributeProto::SPARSE_TENSOR:
         attribute.tensor = std::make_shared<StoredTensor>(
-            TakeTensor(*proto.mutable_sparse_tensor(), path_));
+            TakeTensor(*proto.mutable_sparse_tensor(), path_, sparse_bytes_));
         break;
       case AttributeProto::GRAPH:
         attribute.graph =
@@ -213,7 +219,8 @@ class Converter {
 
   std::shared_ptr<void> owner_;
   std::string path_;
-  Opsets opsets_;
+  Opsets opsets_;  // of the graph or function at hand
+  int64_t sparse_bytes_ = 0;
 };
 
 }  // namespace
@@ -227,21 +234,19 @@ OnnxModel TakeModel(const std::shared_ptr<onnx::ModelProto>& proto,
   // Before IR version 3 there was one opset, and no need to import it.
   model.opsets =
       ImportedOpsets(*proto, model.ir_version < 3 ? Opsets{{"", 1}} : Opsets{});
-  model.graph =
-      Converter(proto, path, model.opsets).ToGraph(*proto->mutable_graph());
+  Converter converter(proto, path, model.opsets);
+  model.graph = converter.ToGraph(*proto->mutable_graph());
   for (onnx::FunctionProto& function : *proto->mutable_functions()) {
     model.functions[FunctionKey(Domain(function.domain()), function.name(),
                                 function.overload())] =
-        Converter(proto, path, ImportedOpsets(function, model.opsets))
-            .ToFunction(function);
+converter.ToFunction(function, model.opsets);
   }
   return model;
 }
 
 OnnxFunction TakeFunction(const std::shared_ptr<onnx::FunctionProto>& proto,
                           const Opsets& opsets) {
-  return Converter(proto, "", ImportedOpsets(*proto, opsets))
-      .ToFunction(*proto);
+  return Converter(proto, "", {}).ToFunction(*proto, opsets);
 }
 
 }  // namespace kiln::importer

@@ -43,8 +43,7 @@ absl::Status CheckAttributes(const NodeView& node, const Schema& schema) {
                      Quote(name), DidYouMean(name, known));
     }
     if (attribute->kind != rule->second.kind) {
-      return Invalid("attribute ", Quote(name), " must be ", rule->second.kind,
-                     ", not ", attribute->kind);
+      return Mistyped(*attribute, rule->second.kind);
     }
   }
   for (const auto& [name, rule] : schema.attributes) {
@@ -108,6 +107,10 @@ absl::Status CheckInputs(const NodeView& node, const Schema& schema) {
 }
 
 }  // namespace
+
+absl::Status Mistyped(const Attribute& attribute, std::string_view kind) {
+  return Invalid("attribute ", Quote(attribute.name), " must be ", kind, ", not ", attribute.kind);
+}
 
 absl::Status CheckNode(const NodeView& node, bool takes_containers) {
   for (const Item& item : node.inputs()) {

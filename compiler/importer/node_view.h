@@ -57,6 +57,10 @@ class NodeView {
   void NoteEqual(Dim dim, Dim simpler) { equals_.emplace_back(dim, simpler); }
   const std::vector<std::pair<Dim, Dim>>& equals() const { return equals_; }
 
+  // Reports an attribute that was read as a kind that it is not.
+  void NoteMistyped(absl::Status status) { mistyped_.Update(std::move(status)); }
+  const absl::Status& mistyped() const { return mistyped_; }
+
  private:
   const OnnxNode& node_;
   Attributes attributes_;
@@ -67,6 +71,7 @@ class NodeView {
   size_t decisions_used_ = 0;
   Expr undecided_;
   std::vector<std::pair<Dim, Dim>> equals_;
+  absl::Status mistyped_;
   GraphRunner runner_;
 };
 

@@ -10,6 +10,7 @@
 #include "compiler/importer/node_view.h"
 #include "compiler/importer/packing.h"
 #include "compiler/importer/sizes.h"
+#include "compiler/importer/node_check.h"
 
 namespace kiln::importer {
 namespace {
@@ -18,9 +19,12 @@ namespace {
 constexpr int64_t kMaxListSize = 1 << 16;
 
 template <typename T>
-std::vector<T> List(const Attribute* attribute,
+std::vector<T> List(NodeView& node, std::string_view name, std::string_view kind,
                     std::vector<T> Attribute::* field) {
-  return attribute == nullptr ? std::vector<T>() : attribute->*field;
+  const Attribute* attribute = node.attribute(name);
+  if (attribute == nullptr) return {};
+  if (!attribute->kind.starts_with(kind)) node.NoteMistyped(Mistyped(*attribute, kind));
+  return attribute->*field;
 }
 
 template <typename T>
@@ -81,15 +85,15 @@ std::string OpContext::String(std::string_view name,
 }
 
 std::vector<int64_t> OpContext::Ints(std::string_view name) const {
-  return List(node_.attribute(name), &Attribute::ints);
+  return List(node_, name, "INT", &Attribute::ints);
 }
 
 std::vector<double> OpContext::Floats(std::string_view name) const {
-  return List(node_.attribute(name), &Attribute::floats);
+  return List(node_, name, "FLOAT", &Attribute::floats);
 }
 
 std::vector<std::string> OpContext::Strings(std::string_view name) const {
-  return List(node_.attribute(name), &Attribute::strings);
+  return List(node_, name, "STRING", &Attribute::strings);
 }
 
 absl::StatusOr<Tensor> OpContext::TensorAttribute(std::string_view name) const {

@@ -1,7 +1,6 @@
 #include "compiler/importer/operator_docs.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -102,12 +101,7 @@ std::string Document() {
     domains[std::string(row.domain)].emplace(row.name);
   }
   std::string text(kIntroduction);
-  absl::StrAppend(
-      &text, "- A model has at most ", kMaxNodes,
-      " nodes with its functions inlined, and ", kMaxNesting,
-      " levels of subgraphs and functions.\n  A tensor has at most ", kMaxRank,
-      " dimensions and 2^", std::countr_zero<uint64_t>(kMaxElements),
-      " elements.\n");
+  text += "- A model's size has [limits](limits.md).\n";
   for (const auto& [domain, names] : domains) text += Section(domain, names);
   return text;
 }

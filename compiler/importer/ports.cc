@@ -8,6 +8,8 @@
 #include <utility>
 #include <variant>
 #include <vector>
+#include <set>
+#include <string_view>
 
 #include "compiler/importer/data_files.h"
 #include "compiler/importer/op_context.h"
@@ -46,12 +48,13 @@ ElementShape DeclaredElements(const DeclaredType& type) {
 
 std::vector<std::string> SymbolNames(const std::vector<Declaration>& inputs) {
   std::vector<std::string> names;
+  std::set<std::string_view> seen;
   for (const auto& [input, type] : inputs) {
     if (type.kind != Port::Kind::kTensor || !type.shape) continue;
     for (const auto& dim : *type.shape) {
       const auto* name = std::get_if<std::string>(&dim);
       if (name != nullptr && !name->empty() &&
-          std::ranges::count(names, *name) == 0) {
+          seen.insert(*name).second) {
         names.push_back(*name);
       }
     }

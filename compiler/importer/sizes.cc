@@ -104,9 +104,7 @@ std::optional<Dim> Peel(const Expr& value, int depth, Expr& exact) {
 }  // namespace
 
 absl::StatusOr<Shape> ValidShape(GraphBuilder& b, const Shape& shape) {
-  if (shape.size() > kMaxRank) {
-    return Invalid("rank ", shape.size(), " is past the limit of ", kMaxRank);
-  }
+  KILN_RETURN_IF_ERROR(CheckRank(std::ssize(shape)));
   const bool from_data = std::ranges::any_of(shape, &Dim::has_runtime_symbols);
   const std::string name =
       from_data ? "the result's shape" : "the shape " + ToString(shape);
@@ -125,7 +123,7 @@ absl::StatusOr<Shape> ValidShape(GraphBuilder& b, const Shape& shape) {
   KILN_RETURN_IF_ERROR(
       b.Require(not_negative, name + " has a negative dimension"));
   KILN_RETURN_IF_ERROR(
-      b.Require(Le(size, kMaxElements), name + " has too many elements"));
+      b.Require(Le(size, kMaxElements), name + kTooManyElements));
   return valid;
 }
 

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <set>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -46,41 +48,46 @@ class Surveyor {
       : model_(model), user_operators_(user_operators) {}
 
   Survey Run() {
-    if (Walk(model_.graph, 0) > kMaxNodes) {
-      survey_.fault.Update(
-          Invalid("with its functions inlined, the model is "
-                  "past the limit of ",
-                  kMaxNodes, " nodes"));
-    }
+    const Size size = Walk(model_.graph, 0);
+    survey_.nodes = size.nodes;
+    if (size.levels > kMaxNesting) survey_.fault.Update(NestsTooDeeply());
+    if (size.nodes > kMaxNodes) survey_.fault.Update(TooManyNodes());
     return survey_;
   }
 
  private:
-  // Gives the number of nodes with functions inlined, up to just past the
-  // limit.
-  int64_t Walk(const OnnxGraph& graph, int depth) {
-    if (depth > kMaxNesting) {
-      survey_.fault.Update(
-          Invalid("subgraphs and functions nest past the limit of ",
-                  kMaxNesting, " levels"));
-      return 0;
+  // Of what a graph or a node holds, with functions inlined.
+  struct Size {
+    int64_t nodes = 0;  // up to just past the limit
+    int levels = 0;
+
+    void Add(const Size& part, int deeper) {
+      nodes = std::min(nodes + part.nodes, kMaxNodes + 1);
+      levels = std::max(levels, part.levels + deeper);
     }
+  };
+
+  Size Walk(const OnnxGraph& graph, int depth) {
+    if (depth > kMaxNesting) return {};
     for (const auto& [name, tensor] : graph.initializers) {
       Weigh(tensor);
+      if (tensor.status.ok()) continue;
       survey_.fault.Update(Within("initializer " + Quote(name), tensor.status));
     }
-    int64_t total = 0;
-    for (const OnnxNode& node : graph.nodes) {
-      total = std::min(total + 1 + Walk(node, depth), kMaxNodes + 1);
-    }
+    Size total = {.nodes = std::ssize(graph.nodes)};
+    for (const OnnxNode& node : graph.nodes) total.Add(Walk(node, depth), 0);
     return total;
   }
 
-  int64_t Walk(const OnnxNode& node, int depth) {
+  Size Walk(const OnnxNode& node, int depth) {
     ++survey_.operator_counts[QualifiedName(node)];
-    int64_t total = 0;
+    Size total;
+    std::set<std::string_view> names;
     for (const Attribute& attribute : node.attributes) {
-      if (attribute.graph) total += Walk(*attribute.graph, depth + 1);
+      if (!names.insert(attribute.name).second) {
+        Report(node, Invalid("attribute ", Quote(attribute.name), " is given twice"));
+      }
+      if (attribute.graph) total.Add(Walk(*attribute.graph, depth + 1), 1);
       if (!attribute.tensor) continue;
       Weigh(*attribute.tensor);
       Report(node, Within("attribute " + Quote(attribute.name),
@@ -90,7 +97,8 @@ class Surveyor {
     const auto function = model_.functions.find(
         FunctionKey(node.domain, node.op_type, node.overload));
     if (function != model_.functions.end()) {
-      return total + WalkCall(node, function->second, depth);
+      total.Add(WalkCall(node, function->second, depth), 1);
+ return total;
     }
     Report(node, CheckOpset(node));
     if (!IsSupported(node)) {
@@ -100,16 +108,16 @@ class Surveyor {
     return total;
   }
 
-  int64_t WalkCall(const OnnxNode& node, OnnxFunction& function, int depth) {
+  Size WalkCall(const OnnxNode& node, OnnxFunction& function, int depth) {
     const auto [entry, added] = function_sizes_.try_emplace(&function);
-    std::optional<int64_t>& size = entry->second;
+    std::optional<Size>& size = entry->second;
     if (added) {
       Report(node, Arrange(function.body).status());
       size = Walk(function.body, depth + 1);
     }
     if (!size)
       Report(node, Invalid("the function is recursive, which ONNX forbids"));
-    return size.value_or(0);
+    return size.value_or(Size());
   }
 
   void Weigh(const StoredTensor& tensor) {
@@ -128,7 +136,7 @@ class Surveyor {
   OnnxModel& model_;
   absl::Span<const UserOperator> user_operators_;
   // Empty while the function is being walked.
-  std::map<const OnnxFunction*, std::optional<int64_t>> function_sizes_;
+  std::map<const OnnxFunction*, std::optional<Size>> function_sizes_;
   Survey survey_;
 };
 

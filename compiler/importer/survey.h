@@ -24,6 +24,7 @@ struct Survey {
   };
   std::map<std::string, int64_t> operator_counts;
   std::map<std::string, Use> unsupported;
+  int64_t nodes = 0;  // with functions inlined
   int64_t weight_count = 0;
   int64_t weight_bytes = 0;
   // The first faulty tensor, opset or function, or limit passed.

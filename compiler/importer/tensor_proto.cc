@@ -17,22 +17,17 @@
 #include "compiler/importer/packing.h"
 #include "compiler/support/status.h"
 #include "onnx/onnx_pb.h"
+#include "absl/functional/function_ref.h"
 
 namespace kiln::importer {
 namespace {
 
-constexpr int64_t kMaxSparseBytes = int64_t{1} << 30;
-
 absl::StatusOr<int64_t> CountElements(const std::vector<int64_t>& shape) {
-  if (shape.size() > kMaxRank) {
-    return Invalid("its rank, ", shape.size(), ", is past the limit of ",
-                   kMaxRank);
-  }
+  KILN_RETURN_IF_ERROR(CheckRank(std::ssize(shape)));
   int64_t nonzero = 1;
   for (const int64_t dim : shape) {
     if (dim < 0 || dim > kMaxElements / nonzero) {
-      return Invalid("its shape [", absl::StrJoin(shape, ","), "] is ",
-                     dim < 0 ? "negative" : "too large");
+      return Invalid("its shape [", absl::StrJoin(shape, ","), "]", dim < 0 ? " is negative" : kTooManyElements);
     }
     nonzero *= std::max<int64_t>(dim, 1);
   }
@@ -145,16 +140,14 @@ absl::Status Fill(onnx::TensorProto& proto, const std::string& path,
   return absl::OkStatus();
 }
 
-absl::Status Fill(onnx::SparseTensorProto& proto, const std::string& path,
-                  StoredTensor& stored) {
+absl::Status Fill(onnx::SparseTensorProto& proto, const std::string& path, StoredTensor& stored, int64_t& sparse_bytes) {
   KILN_ASSIGN_OR_RETURN(const Tensor values,
                         Unpack(TakeTensor(*proto.mutable_values(), path)));
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   KILN_ASSIGN_OR_RETURN(const int64_t count, CountElements(shape));
-  if (count * ByteSize(values.dtype()) > kMaxSparseBytes) {
-    return Invalid("it is sparse, and its ", count,
-                   " elements are past the limit of 1 GiB; store it dense");
-  }
+  const int64_t bytes = count * ByteSize(values.dtype());
+  if (bytes > kMaxSparseBytes - sparse_bytes) return TooMuchSparseData();
+  sparse_bytes += bytes;
   stored.dtype = values.dtype();
   stored.shape = shape;
   Tensor dense(values.dtype(), shape);
@@ -186,10 +179,9 @@ absl::Status Fill(onnx::SparseTensorProto& proto, const std::string& path,
   return absl::OkStatus();
 }
 
-template <typename Proto>
-StoredTensor Take(Proto& proto, const std::string& path) {
+StoredTensor Take(absl::FunctionRef<absl::Status(StoredTensor&)> fill) {
   StoredTensor stored;
-  stored.status = Fill(proto, path, stored);
+  stored.status = fill(stored);
   if (stored.status.ok() && stored.dtype != DType::kString) {
     stored.value = Value(stored.data);
   }
@@ -199,12 +191,12 @@ StoredTensor Take(Proto& proto, const std::string& path) {
 }  // namespace
 
 StoredTensor TakeTensor(onnx::TensorProto& proto, const std::string& path) {
-  return Take(proto, path);
+  return Take([&](StoredTensor& stored) { return Fill(proto, path, stored); });
 }
 
 StoredTensor TakeTensor(onnx::SparseTensorProto& proto,
-                        const std::string& path) {
-  return Take(proto, path);
+                        const std::string& path, int64_t& sparse_bytes) {
+  return Take([&](StoredTensor& stored) { return Fill(proto, path, stored, sparse_bytes); });
 }
 
 void WriteTensor(const Tensor& tensor, onnx::TensorProto& proto) {

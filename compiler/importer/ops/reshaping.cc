@@ -13,6 +13,7 @@
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/sizes.h"
+#include "compiler/importer/limits.h"
 
 namespace kiln::importer {
 namespace {
@@ -75,6 +76,7 @@ absl::Status Reshape(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const std::optional<Shape> target,
                         op.DimsFrom("shape", 1));
   if (!target) return Invalid("it needs a shape");
+  KILN_RETURN_IF_ERROR(CheckRank(std::ssize(*target)));
   const bool from_data =
       std::ranges::any_of(*target, &Dim::has_runtime_symbols);
   const std::string mismatch =
