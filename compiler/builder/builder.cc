@@ -16,8 +16,8 @@
 #include "absl/types/span.h"
 #include "compiler/builder/builder_impl.h"
 #include "compiler/builder/elements.h"
-#include "compiler/support/check.h"
 #include "compiler/graph/dim_growth.h"
+#include "compiler/support/check.h"
 
 namespace kiln {
 namespace {
@@ -241,9 +241,10 @@ Dim GraphBuilder::ToDim(const Expr& value, int64_t lower, int64_t upper) {
   const Expr wide = kiln::Cast(DType::kI64, value);
   if (std::optional<Dim> dim = wide.AsDim()) {
     int budget = kMaxUnnamedAtoms;
-    if (dim->has_runtime_symbols() ? HasFewAtoms(*dim, budget) : NestingDepth(*dim) <= kMaxDimDepth) {
-return *dim;
-}
+    if (dim->has_runtime_symbols() ? HasFewAtoms(*dim, budget)
+                                   : NestingDepth(*dim) <= kMaxDimDepth) {
+      return *dim;
+    }
     lower = std::max(lower, dim->lower());
     upper = std::max(lower, std::min(upper, dim->upper()));
   }

@@ -1,11 +1,11 @@
 #include "compiler/builder/constant_nodes.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
-#include <cstdint>
 
 #include "compiler/graph/effects.h"
 #include "compiler/graph/traversal.h"

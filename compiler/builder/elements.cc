@@ -7,8 +7,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/types/span.h"
-#include "compiler/graph/traversal.h"
 #include "compiler/graph/dim_growth.h"
+#include "compiler/graph/traversal.h"
 
 namespace kiln {
 namespace {

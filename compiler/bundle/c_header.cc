@@ -57,7 +57,7 @@ typedef struct @NAME@_dims {
 @DIMS@} @NAME@_dims;
 
 typedef struct @NAME@_inputs {
-  @NAME@_dims dims;
+  struct @NAME@_dims dims;
 @INPUTS@} @NAME@_inputs;
 
 typedef struct @NAME@_outputs {
@@ -104,6 +104,11 @@ std::string CType(DType type) {
 // The names of one struct's fields.
 class FieldNames {
  public:
+  // The header's own macros are taken.
+  explicit FieldNames(const Abi& abi)
+      : taken_{abi.name + "_WEIGHTS_SIZE", abi.name + "_STACK_SIZE",
+               abi.name + "_WORKSPACE_SIZE"} {}
+
   std::string Take(std::string_view text) {
     const std::string base = CIdentifier(text);
     std::string name = base;
@@ -164,7 +169,7 @@ struct Section {
 Section Dims(const Abi& abi) {
   if (abi.symbols.empty()) return {"  int64_t unused;\n"};
   Section section;
-  FieldNames names;
+  FieldNames names(abi);
   for (const Dim symbol : abi.symbols) {
     const std::string name = names.Take(symbol.AsAtom()->name);
     absl::StrAppend(
@@ -193,7 +198,7 @@ Section Inputs(const Abi& abi, absl::Span<const std::string> names) {
 Section Outputs(const Abi& abi, absl::Span<const std::string> input_names) {
   if (abi.output_tensors.empty()) return {"  int64_t unused;\n"};
   Section section;
-  FieldNames fields;
+  FieldNames fields(abi);
   const std::vector<std::string> names =
       fields.Take(abi.output_tensors, abi.outputs);
   std::string pointers;
@@ -268,7 +273,7 @@ std::string StaticSizes(const Bundle& bundle) {
 
 std::string CHeader(const Bundle& bundle, bool declare_embedded_weights) {
   const Abi& abi = bundle.abi;
-  FieldNames input_fields;
+  FieldNames input_fields(abi);
   input_fields.Take("dims");
   const std::vector<std::string> input_names =
       input_fields.Take(abi.input_tensors, abi.inputs);

@@ -3,6 +3,7 @@
 #include <stdlib.h>  // NOLINT(modernize-deprecated-headers): mkdtemp
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -48,20 +49,44 @@ std::error_code WriteFile(const fs::path& path, const OutputFile& file,
   return error;
 }
 
-// The folders that must be made for `folder` to exist, the deepest first.
-std::vector<fs::path> MissingFolders(fs::path folder) {
-  std::vector<fs::path> missing;
-  std::error_code ignored;
-  while (folder.has_relative_path() &&
-         !fs::exists(fs::symlink_status(folder, ignored))) {
-    missing.push_back(folder);
-    folder = folder.parent_path();
+// Makes folders, and removes them again unless it is told to keep them.
+class NewFolders {
+ public:
+  NewFolders() = default;
+  NewFolders(const NewFolders&) = delete;
+  NewFolders& operator=(const NewFolders&) = delete;
+  ~NewFolders() {
+    std::error_code ignored;
+    for (; !made_.empty(); made_.pop_back()) fs::remove(made_.back(), ignored);
   }
-  return missing;
+
+  absl::Status Make(const fs::path& folder) {
+    std::error_code error;
+    fs::path path;
+    for (const fs::path& part : folder) {
+      path /= part;
+      if (fs::create_directory(path, error)) made_.push_back(path);
+      if (error == std::errc::file_exists) {
+        error = std::make_error_code(std::errc::not_a_directory);
+      }
+      if (error) return CannotWrite(folder, error);
+    }
+    return absl::OkStatus();
+  }
+
+  void Keep() { made_.clear(); }
+
+ private:
+  std::vector<fs::path> made_;
+};
+
+// Where the k-th file waits. Its own name may hold a sub-folder.
+fs::path Staged(const fs::path& staging, std::string_view age, size_t k) {
+  return staging / absl::StrCat(age, k);
 }
 
-// Moves the files from staging/new into the folder, and those that they replace
-// to staging/old, from where a failure brings them back.
+// Moves the new files into the folder, and those that they replace into
+// `staging`, from where a failure brings them back.
 absl::Status Publish(const fs::path& staging, const fs::path& folder,
                      absl::Span<const OutputFile> files) {
   std::vector<std::pair<fs::path, fs::path>> done;
@@ -71,14 +96,14 @@ absl::Status Publish(const fs::path& staging, const fs::path& folder,
     if (!error) done.emplace_back(from, to);
   };
   std::error_code ignored;
-  for (const OutputFile& file : files) {
-    const fs::path path = folder / file.name;
+  for (size_t k = 0; k < files.size(); ++k) {
+    const fs::path path = folder / files[k].name;
     const fs::file_status existing = fs::symlink_status(path, ignored);
     if (fs::is_directory(existing)) {
       error = std::make_error_code(std::errc::is_a_directory);
     }
-    if (fs::exists(existing)) move(path, staging / "old" / file.name);
-    move(staging / "new" / file.name, path);
+    if (fs::exists(existing)) move(path, Staged(staging, "old", k));
+    move(Staged(staging, "new", k), path);
     if (!error) continue;
     for (; !done.empty(); done.pop_back()) {
       fs::rename(done.back().second, done.back().first, ignored);
@@ -103,34 +128,29 @@ OutputFile WeightsFile(std::string name, const Weights& weights) {
 absl::StatusOr<std::vector<WrittenFile>> WriteFolder(
     const fs::path& folder, absl::Span<const OutputFile> files) {
   const DeferredInterrupts interrupts;
-  std::error_code error;
-  std::error_code ignored;
-  absl::Cleanup remove_new_folders = [&, made = MissingFolders(folder)] {
-    for (const fs::path& path : made) fs::remove(path, ignored);
-  };
-  fs::create_directories(folder, error);
-  if (error) return CannotWrite(folder, error);
+  NewFolders folders;
+  KILN_RETURN_IF_ERROR(folders.Make(folder));
 
   // Inside the folder, since a rename cannot cross file systems.
   std::string name = (folder / ".kiln-XXXXXX").string();
   if (mkdtemp(name.data()) == nullptr) return CannotWrite(folder, LastError());
   const fs::path staging = name;
   const absl::Cleanup remove_staging = [&] {
+    std::error_code ignored;
     fs::remove_all(staging, ignored);
   };
-  for (const char* part : {"new", "old"}) {
-    fs::create_directory(staging / part, error);
-    if (error) return CannotWrite(folder, error);
-  }
 
   std::vector<WrittenFile> written;
   for (const OutputFile& file : files) {
+    const fs::path path = folder / file.name;
+    KILN_RETURN_IF_ERROR(folders.Make(path.parent_path()));
+    const fs::path staged = Staged(staging, "new", written.size());
     WrittenFile& record = written.emplace_back(WrittenFile{file.name});
-    error = WriteFile(staging / "new" / file.name, file, record.bytes);
-    if (error) return CannotWrite(folder / file.name, error);
+    const std::error_code error = WriteFile(staged, file, record.bytes);
+    if (error) return CannotWrite(path, error);
   }
   KILN_RETURN_IF_ERROR(Publish(staging, folder, files));
-  std::move(remove_new_folders).Cancel();
+  folders.Keep();
   return written;
 }
 

@@ -128,5 +128,5 @@ int main(int argc, char** argv) {
   kiln::SetUpProcess();
   const absl::StatusOr<int> status = kiln::RunAs(
       std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});
-  return status.ok() ? *status : kiln::Report(status.status());
+  return std::max(status.value_or(0), kiln::Report(status.status()));
 }

@@ -370,6 +370,12 @@ std::vector<Flag> VerifyFlags(Options& options) {
   return Join({
       InputFlags(options),
       {
+          {"--expect", "NAME=FILE", "what any value in the graph should be",
+           Assignment("NAME=FILE",
+                      [&](const std::string& name, std::string_view file) {
+                        options.expected_files[name] = file;
+                        return !file.empty();
+                      })},
           {"--rtol", "X", "relative tolerance (1e-3)", Real(options.rtol)},
           {"--atol", "X", "absolute tolerance (1e-4 of a tensor's largest)",
            Real(options.atol)},

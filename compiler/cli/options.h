@@ -44,6 +44,7 @@ struct Options {
   std::string input_folder;
   std::vector<std::string> input_files;  // NAME=FILE
 
+  std::map<std::string, std::string> expected_files;  // by value
   std::optional<double> rtol;
   std::optional<double> atol;
   double timeout_seconds = 300;

@@ -2,15 +2,20 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <new>
+#include <string>
 #include <string_view>
 #include <system_error>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "compiler/support/check.h"
 
@@ -38,6 +43,21 @@ void OnCrash(int signal) {
       : signal == SIGABRT ? "aborted"
                           : "invalid instruction",
       kBugStatus);
+}
+
+// A name from a model may hold anything, and must not start a line of its own
+// or steer the terminal. Our own further lines are indented.
+std::string Printable(std::string_view message) {
+  std::string text;
+  for (size_t i = 0; i < message.size(); ++i) {
+    const std::string_view rest = message.substr(i);
+    if (absl::ascii_iscntrl(rest[0]) && !rest.starts_with("\n  ")) {
+      text += absl::CHexEscape(rest.substr(0, 1));
+    } else {
+      text += rest[0];
+    }
+  }
+  return text;
 }
 
 void CatchCrashes() {
@@ -69,11 +89,18 @@ void SetUpProcess() {
 }
 
 int Report(const absl::Status& status) {
-  std::fflush(stdout);
-  if (status.ok()) return 0;
-  const bool is_bug = absl::IsInternal(status);
-  absl::FPrintF(stderr, "error: %s%s\n", is_bug ? kBug : "", status.message());
-  if (is_bug) return kBugStatus;
+  const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+  if (status.ok()) {
+    // A reader that has closed its pipe, as `head` does, has all that it wants.
+    if (printed || errno == EPIPE) return 0;
+    std::perror("error: cannot write to standard output");
+    return 1;
+  }
+  if (absl::IsInternal(status)) {
+    absl::FPrintF(stderr, "error: %s%s\n", kBug, status.message());
+    return kBugStatus;
+  }
+  absl::FPrintF(stderr, "error: %s\n", Printable(status.message()));
   return absl::IsFailedPrecondition(status) ? 2 : 1;
 }
 

@@ -1,11 +1,14 @@
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "compiler/bundle/output_folder.h"
 #include "compiler/cli/build.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/input_source.h"
@@ -42,6 +45,19 @@ absl::StatusOr<Results> RunAll(const Options& options,
   return results;
 }
 
+absl::Status Save(const Results& results,
+                  const std::vector<InputSource>& sources,
+                  const std::filesystem::path& folder) {
+  std::vector<OutputFile> all;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    KILN_ASSIGN_OR_RETURN(
+        std::vector<OutputFile> files,
+        OutputFiles(sources[i].data_set, results.ports, results.by_source[i]));
+    std::ranges::move(files, std::back_inserter(all));
+  }
+  return WriteFolder(folder, all).status();
+}
+
 // What --weights did to one output.
 std::string Loss(const Port& port, const PortValue& actual,
                  const PortValue& exact) {
@@ -72,16 +88,14 @@ absl::StatusOr<int> RunCommand(const Options& options) {
     KILN_ASSIGN_OR_RETURN(exact, RunAll(uncompressed, sources));
   }
 
+  if (!options.output_folder.empty()) {
+    KILN_RETURN_IF_ERROR(Save(results, sources, options.output_folder));
+  }
+  if (options.quiet) return 0;
   const std::vector<Port>& ports = results.ports;
   for (size_t i = 0; i < sources.size(); ++i) {
     const std::string& data_set = sources[i].data_set;
     const std::vector<PortValue>& outputs = results.by_source[i];
-    if (!options.output_folder.empty()) {
-      std::filesystem::path folder = options.output_folder;
-      if (!data_set.empty()) folder /= data_set;
-      KILN_RETURN_IF_ERROR(WriteOutputs(folder, ports, outputs));
-    }
-    if (options.quiet) continue;
     if (!data_set.empty()) absl::PrintF("%s\n", data_set);
     for (size_t k = 0; k < ports.size(); ++k) {
       absl::PrintF("%s", Summary(ports[k], outputs[k]));

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <string>
@@ -50,6 +51,8 @@ struct Mismatch {
   }
 };
 
+using Mismatches = std::vector<Mismatch>;
+
 Options Interpreting(Options options) {
   options.target.target = "interpreter";
   options.compile = {};
@@ -68,31 +71,83 @@ class Verifier {
         ports_(compiled.signature.inputs),
         arguments_(std::move(arguments)) {}
 
-  // Gives what the outputs agree with.
+  // Gives what the model agrees with.
   absl::StatusOr<std::string> Verify() const {
+    const std::vector<Port>& ports = compiled_.signature.outputs;
     KILN_ASSIGN_OR_RETURN(const Results actual, Run(compiled_));
     KILN_ASSIGN_OR_RETURN(const std::optional<Results> given, GivenOutputs());
-    const std::vector<Port>& ports = compiled_.signature.outputs;
-    std::optional<Mismatch> wrong;
+    KILN_ASSIGN_OR_RETURN(Mismatches wrong, CheckExpectations());
     if (given) {
-      wrong = Compare(ports, actual, *given);
-      if (!wrong) return "the given outputs";
+      std::ranges::move(Compare(ports, actual, *given),
+                        std::back_inserter(wrong));
+    }
+    if (wrong.empty() && given) return "the given outputs";
+    if (wrong.empty() && !options_.expected_files.empty()) {
+      return "the given values";
     }
     KILN_ASSIGN_OR_RETURN(const Results plain, Interpret(options_));
-    const std::optional<Mismatch> diverged = Compare(ports, actual, plain);
-    if (!diverged && !wrong) return "the interpreter";
-    std::string note =
-        "the interpreter agrees with the compiled model, so no optimisation is "
-        "the cause";
-    if (diverged) {
-      KILN_ASSIGN_OR_RETURN(note, Blame(diverged->value));
+    const Mismatches diverged = Compare(ports, actual, plain);
+    if (diverged.empty() && wrong.empty()) return "the interpreter";
+
+    const auto [first, node] = Earliest(wrong.empty() ? diverged : wrong);
+    const bool is_output =
+        std::ranges::count(ports, first.value, &Port::name) > 0;
+    std::string text =
+        absl::StrCat(is_output ? "output " : "value ", first.ToString());
+    if (!wrong.empty() && node) {
+      absl::StrAppend(&text,
+                      "\n  note: the first to diverge from what was given is ",
+                      node->ToString());
     }
-    return absl::InvalidArgumentError(absl::StrCat(
-        "output ", (wrong ? wrong : diverged).value_or(Mismatch()).ToString(),
-        "\n  note: ", note));
+    KILN_ASSIGN_OR_RETURN(
+        const std::optional<std::string> blame,
+        Blame(diverged.empty() ? first.value : Earliest(diverged).first.value));
+    absl::StrAppend(
+        &text, "\n  note: ",
+        blame.value_or(
+            diverged.empty()
+                ? "the interpreter agrees with the compiled model, so no "
+                  "optimisation is the cause; --expect NAME=FILE checks "
+                  "earlier values"
+                : "it agrees with the interpreter when it is the only output"));
+    return absl::InvalidArgumentError(text);
   }
 
  private:
+  absl::StatusOr<Mismatches> CheckExpectations() const {
+    if (options_.expected_files.empty()) return Mismatches();
+    std::vector<std::string> values;
+    for (const auto& [value, file] : options_.expected_files) {
+      values.push_back(value);
+    }
+    KILN_ASSIGN_OR_RETURN(const LoadedModel model,
+                          LoadModel(path_, CutAt(values), Locator()));
+    Results expected;
+    for (const Port& port : model.signature.outputs) {
+      KILN_ASSIGN_OR_RETURN(
+          expected.emplace_back(),
+          ReadValue(options_.expected_files.at(port.name), port));
+    }
+    KILN_ASSIGN_OR_RETURN(const Results actual, Run(model));
+    return Compare(model.signature.outputs, actual, expected);
+  }
+
+  // One that depends on none of the others, and the node that makes it.
+  std::pair<Mismatch, std::optional<Origin>> Earliest(
+      const Mismatches& mismatches) const {
+    std::pair<Mismatch, std::optional<Origin>> earliest;
+    size_t fewest = SIZE_MAX;
+    for (const Mismatch& mismatch : mismatches) {
+      const std::vector<Origin> nodes =
+          NodesFor(mismatch.value).value_or(std::vector<Origin>());
+      if (nodes.size() >= fewest) continue;
+      fewest = nodes.size();
+      earliest = {mismatch, std::nullopt};
+      if (!nodes.empty()) earliest.second = nodes.back();
+    }
+    return earliest;
+  }
+
   absl::StatusOr<std::optional<Results>> GivenOutputs() const {
     const std::filesystem::path& folder = source_.folder;
     const std::vector<Port>& ports = compiled_.signature.outputs;
@@ -141,39 +196,38 @@ class Verifier {
     return Run(model);
   }
 
-  std::optional<Mismatch> Compare(const std::vector<Port>& ports,
-                                  const Results& actual,
-                                  const Results& expected) const {
+  Mismatches Compare(const std::vector<Port>& ports, const Results& actual,
+                     const Results& expected) const {
+    Mismatches mismatches;
     for (size_t k = 0; k < ports.size(); ++k) {
       if (const std::optional<std::string> difference =
               Difference(ports[k], actual[k], expected[k],
                          ToleranceFor(expected[k], options_))) {
-        return Mismatch{ports[k].name, *difference};
+        mismatches.push_back({ports[k].name, *difference});
       }
     }
-    return std::nullopt;
+    return mismatches;
   }
 
-  Options CutAt(const std::string& value) const {
+  Options CutAt(std::vector<std::string> values) const {
     Options options = options_;
-    options.import.outputs = {value};
+    options.import.outputs = std::move(values);
     options.compile.state.clear();
     options.dump_folder.clear();
     return options;
   }
 
-  absl::StatusOr<std::optional<Mismatch>> Probe(
-      const std::string& value) const {
+  absl::StatusOr<Mismatches> Probe(const std::string& value) const {
     KILN_ASSIGN_OR_RETURN(const LoadedModel model,
-                          LoadModel(path_, CutAt(value), Locator()));
+                          LoadModel(path_, CutAt({value}), Locator()));
     KILN_ASSIGN_OR_RETURN(const Results actual, Run(model));
-    KILN_ASSIGN_OR_RETURN(const Results plain, Interpret(CutAt(value)));
+    KILN_ASSIGN_OR_RETURN(const Results plain, Interpret(CutAt({value})));
     return Compare(model.signature.outputs, actual, plain);
   }
 
   // The ONNX nodes that do work for a value, in order. The last makes it.
   absl::StatusOr<std::vector<Origin>> NodesFor(const std::string& value) const {
-    ImportOptions options = CutAt(value).import;
+    ImportOptions options = CutAt({value}).import;
     options.example_shape = [&](int k, const Port& port) {
       return ExampleShape(Locator()(k, port), port);
     };
@@ -189,14 +243,13 @@ class Verifier {
   }
 
   // Bisects. A value that agrees clears the nodes that it depends on, and one
-  // that does not leaves only those as suspects.
-  absl::StatusOr<std::string> Blame(const std::string& output) const {
-    KILN_ASSIGN_OR_RETURN(std::optional<Mismatch> first, Probe(output));
+  // that does not leaves only those as suspects. Nothing if `output` agrees.
+  absl::StatusOr<std::optional<std::string>> Blame(
+      const std::string& output) const {
+    KILN_ASSIGN_OR_RETURN(Mismatches first, Probe(output));
     KILN_ASSIGN_OR_RETURN(std::vector<Origin> suspects, NodesFor(output));
-    if (!first || suspects.empty()) {
-      return "it agrees with the interpreter when it is the only output";
-    }
-    Mismatch mismatch = *first;
+    if (first.empty() || suspects.empty()) return std::nullopt;
+    Mismatch mismatch = first.front();
     std::set<std::string> cleared;
     while (suspects.size() > 1) {
       const std::string value = suspects[(suspects.size() - 1) / 2].output;
@@ -205,8 +258,8 @@ class Verifier {
       // A value inside a function has no name at which to cut.
       if (nodes.ok() && !nodes->empty()) {
         KILN_ASSIGN_OR_RETURN(first, Probe(value));
-        if (first) {
-          mismatch = *first;
+        if (!first.empty()) {
+          mismatch = first.front();
           suspects = *nodes;
         } else {
           for (const Origin& node : *nodes) cleared.insert(node.output);

@@ -60,14 +60,17 @@ class FarCorner {
     constexpr int64_t kSmall = 2;
     const DimAtom& atom = *dim.AsAtom();
     if (atom.kind == Kind::kInputSymbol || atom.kind == Kind::kRuntimeSymbol) {
-      return static_cast<double>(std::max(atom.lower, std::min(dim == large_symbol_ ? kLarge : kSmall, atom.upper)));
+      return static_cast<double>(std::max(
+          atom.lower,
+          std::min(dim == large_symbol_ ? kLarge : kSmall, atom.upper)));
     }
     const double a = ValueOf(atom.a);
     if (atom.kind == Kind::kAxis) return a - 1;
     const double b = ValueOf(atom.b);
     if (atom.kind == Kind::kMin) return std::min(a, b);
     if (atom.kind != Kind::kFloorDiv) return std::max(a, b);
-    if (dim.has_axes()) largest_dividend_ = std::max(largest_dividend_, std::abs(a));
+    if (dim.has_axes())
+      largest_dividend_ = std::max(largest_dividend_, std::abs(a));
     return b == 0 ? 0 : std::floor(a / b);
   }
 
@@ -97,7 +100,8 @@ bool IsTangled(Dim index, const Shape& shape) {
   if (NestsDeeperThan(index, kDeepest)) return true;
   bool overflows = MayOverflow(index, shape, /*large_symbol=*/0);
   const auto try_symbol = [&](Dim leaf) {
-    overflows = overflows || (!leaf.has_axes() && MayOverflow(index, shape, leaf));
+    overflows =
+        overflows || (!leaf.has_axes() && MayOverflow(index, shape, leaf));
   };
   ForEachLeaf(index, try_symbol);
   for (const Dim dim : shape) ForEachLeaf(dim, try_symbol);

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <cstdint>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "compiler/graph/dim_growth.h"
 #include "compiler/importer/arrange.h"
 #include "compiler/importer/node_check.h"
 #include "compiler/importer/node_view.h"
@@ -26,7 +27,6 @@
 #include "compiler/importer/sizes.h"
 #include "compiler/importer/survey.h"
 #include "compiler/importer/user_operator.h"
-#include "compiler/graph/dim_growth.h"
 
 namespace kiln::importer {
 namespace {
@@ -142,7 +142,10 @@ class Lowerer {
  public:
   Lowerer(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
           absl::Span<const UserOperator> user_operators)
-      : b_(b), model_(model), user_operators_(user_operators), budget_(MaxLowerings(nodes)) {}
+      : b_(b),
+        model_(model),
+        user_operators_(user_operators),
+        budget_(MaxLowerings(nodes)) {}
 
   bool gave_up() const { return budget_ < 0; }
 
@@ -230,9 +233,9 @@ class Lowerer {
   absl::Status RunNode(Scope& scope, const OnnxNode& node,
                        const std::vector<bool>& decisions, Expr& undecided) {
     if (!scope.hidden) {
- --budget_;
- b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
-}
+      --budget_;
+      b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
+    }
     const auto run_subgraph = [&](const OnnxGraph& graph,
                                   const Items& arguments, NodeView* inliner) {
       Scope inner = Inside(scope, graph);
@@ -370,11 +373,13 @@ class Lowerer {
 
 }  // namespace
 
-absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
+absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model,
+                                 int64_t nodes,
                                  absl::Span<const UserOperator> user_operators,
                                  const Items& arguments) {
   Lowerer lowerer(b, model, nodes, user_operators);
-  absl::StatusOr<Items> results = lowerer.RunGraph({model.graph}, RequiredInputs(model.graph), arguments);
+  absl::StatusOr<Items> results =
+      lowerer.RunGraph({model.graph}, RequiredInputs(model.graph), arguments);
   // A branch that fails is only an error at run time, so `results` may be fine.
   if (lowerer.gave_up()) return TooManyLowerings();
   return results;

@@ -1,18 +1,20 @@
 #ifndef KILN_COMPILER_IMPORTER_LOWERING_H_
 #define KILN_COMPILER_IMPORTER_LOWERING_H_
 
+#include <cstdint>
+
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/builder/builder.h"
 #include "compiler/importer/item.h"
 #include "compiler/importer/model.h"
-#include <cstdint>
 
 namespace kiln::importer {
 
 // Writes an arranged and surveyed model's graph in primitives. `arguments` are
 // for its inputs that have no initializer; `nodes` is the survey's count.
-absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model, int64_t nodes,
+absl::StatusOr<Items> LowerModel(GraphBuilder& b, const OnnxModel& model,
+                                 int64_t nodes,
                                  absl::Span<const UserOperator> user_operators,
                                  const Items& arguments);
 

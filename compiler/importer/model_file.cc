@@ -6,12 +6,12 @@
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <map>
 #include <memory>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <sstream>
-#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -20,6 +20,7 @@
 #include "compiler/importer/file_kind.h"
 #include "compiler/importer/model_proto.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/importer/prescan.h"
 #include "compiler/support/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/tokenizer.h"
@@ -27,7 +28,6 @@
 #include "google/protobuf/text_format.h"
 #include "onnx/defs/parser.h"
 #include "onnx/onnx_pb.h"
-#include "compiler/importer/prescan.h"
 
 namespace kiln::importer {
 namespace {
@@ -155,9 +155,12 @@ absl::Status CheckFunctionNames(const onnx::ModelProto& model) {
   std::map<std::string, const onnx::FunctionProto*> functions;
   for (const onnx::FunctionProto& function : model.functions()) {
     const auto [entry, added] = functions.emplace(
-        FunctionKey(function.domain(), function.name(), function.overload()), &function);
-    if (!added && entry->second->SerializeAsString() != function.SerializeAsString()) {
-      return Invalid("function ", Quote(function.name()), " is defined twice, in different ways");
+        FunctionKey(function.domain(), function.name(), function.overload()),
+        &function);
+    if (!added &&
+        entry->second->SerializeAsString() != function.SerializeAsString()) {
+      return Invalid("function ", Quote(function.name()),
+                     " is defined twice, in different ways");
     }
   }
   return absl::OkStatus();
@@ -193,9 +196,9 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
                                   ? ParseText(file, *proto)
                                   : ParseBinary(file, size, *proto);
   if (parsed.ok()) {
- KILN_RETURN_IF_ERROR(CheckFunctionNames(*proto));
- return TakeModel(proto, path);
-}
+    KILN_RETURN_IF_ERROR(CheckFunctionNames(*proto));
+    return TakeModel(proto, path);
+  }
   if (const auto foreign = DescribeForeignFile(head)) return Invalid(*foreign);
   return parsed;
 }

@@ -48,7 +48,8 @@ void ReadTensorType(const TensorType& proto, DeclaredType& type) {
     type.problem = dtype.status().message();
   }
   if (!proto.has_shape()) return;
-  if (const absl::Status rank = CheckRank(proto.shape().dim_size()); !rank.ok()) {
+  if (const absl::Status rank = CheckRank(proto.shape().dim_size());
+      !rank.ok()) {
     type.dtype.reset();
     type.problem = rank.message();
     return;
@@ -239,7 +240,7 @@ OnnxModel TakeModel(const std::shared_ptr<onnx::ModelProto>& proto,
   for (onnx::FunctionProto& function : *proto->mutable_functions()) {
     model.functions[FunctionKey(Domain(function.domain()), function.name(),
                                 function.overload())] =
-converter.ToFunction(function, model.opsets);
+        converter.ToFunction(function, model.opsets);
   }
   return model;
 }

@@ -109,7 +109,8 @@ absl::Status CheckInputs(const NodeView& node, const Schema& schema) {
 }  // namespace
 
 absl::Status Mistyped(const Attribute& attribute, std::string_view kind) {
-  return Invalid("attribute ", Quote(attribute.name), " must be ", kind, ", not ", attribute.kind);
+  return Invalid("attribute ", Quote(attribute.name), " must be ", kind,
+                 ", not ", attribute.kind);
 }
 
 absl::Status CheckNode(const NodeView& node, bool takes_containers) {

@@ -58,7 +58,9 @@ class NodeView {
   const std::vector<std::pair<Dim, Dim>>& equals() const { return equals_; }
 
   // Reports an attribute that was read as a kind that it is not.
-  void NoteMistyped(absl::Status status) { mistyped_.Update(std::move(status)); }
+  void NoteMistyped(absl::Status status) {
+    mistyped_.Update(std::move(status));
+  }
   const absl::Status& mistyped() const { return mistyped_; }
 
  private:

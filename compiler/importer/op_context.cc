@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "compiler/importer/broadcast.h"
+#include "compiler/importer/node_check.h"
 #include "compiler/importer/node_view.h"
 #include "compiler/importer/packing.h"
 #include "compiler/importer/sizes.h"
-#include "compiler/importer/node_check.h"
 
 namespace kiln::importer {
 namespace {
@@ -19,11 +19,12 @@ namespace {
 constexpr int64_t kMaxListSize = 1 << 16;
 
 template <typename T>
-std::vector<T> List(NodeView& node, std::string_view name, std::string_view kind,
-                    std::vector<T> Attribute::* field) {
+std::vector<T> List(NodeView& node, std::string_view name,
+                    std::string_view kind, std::vector<T> Attribute::* field) {
   const Attribute* attribute = node.attribute(name);
   if (attribute == nullptr) return {};
-  if (!attribute->kind.starts_with(kind)) node.NoteMistyped(Mistyped(*attribute, kind));
+  if (!attribute->kind.starts_with(kind))
+    node.NoteMistyped(Mistyped(*attribute, kind));
   return attribute->*field;
 }
 

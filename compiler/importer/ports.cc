@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
-#include <set>
-#include <string_view>
 
 #include "compiler/importer/data_files.h"
 #include "compiler/importer/op_context.h"
@@ -53,8 +53,7 @@ std::vector<std::string> SymbolNames(const std::vector<Declaration>& inputs) {
     if (type.kind != Port::Kind::kTensor || !type.shape) continue;
     for (const auto& dim : *type.shape) {
       const auto* name = std::get_if<std::string>(&dim);
-      if (name != nullptr && !name->empty() &&
-          seen.insert(*name).second) {
+      if (name != nullptr && !name->empty() && seen.insert(*name).second) {
         names.push_back(*name);
       }
     }

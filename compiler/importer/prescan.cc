@@ -76,7 +76,8 @@ class BinaryScanner {
 // The position of the quote that closes the one at `start`.
 size_t EndOfString(std::string_view text, size_t start) {
   size_t i = start + 1;
-  while (i < text.size() && text[i] != text[start]) i += text[i] == '\\' ? 2 : 1;
+  while (i < text.size() && text[i] != text[start])
+    i += text[i] == '\\' ? 2 : 1;
   return i;
 }
 

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
-#include <vector>
 #include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -85,7 +85,8 @@ class Surveyor {
     std::set<std::string_view> names;
     for (const Attribute& attribute : node.attributes) {
       if (!names.insert(attribute.name).second) {
-        Report(node, Invalid("attribute ", Quote(attribute.name), " is given twice"));
+        Report(node,
+               Invalid("attribute ", Quote(attribute.name), " is given twice"));
       }
       if (attribute.graph) total.Add(Walk(*attribute.graph, depth + 1), 1);
       if (!attribute.tensor) continue;
@@ -98,7 +99,7 @@ class Surveyor {
         FunctionKey(node.domain, node.op_type, node.overload));
     if (function != model_.functions.end()) {
       total.Add(WalkCall(node, function->second, depth), 1);
- return total;
+      return total;
     }
     Report(node, CheckOpset(node));
     if (!IsSupported(node)) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "compiler/importer/data_files.h"
@@ -17,7 +18,6 @@
 #include "compiler/importer/packing.h"
 #include "compiler/support/status.h"
 #include "onnx/onnx_pb.h"
-#include "absl/functional/function_ref.h"
 
 namespace kiln::importer {
 namespace {
@@ -27,7 +27,8 @@ absl::StatusOr<int64_t> CountElements(const std::vector<int64_t>& shape) {
   int64_t nonzero = 1;
   for (const int64_t dim : shape) {
     if (dim < 0 || dim > kMaxElements / nonzero) {
-      return Invalid("its shape [", absl::StrJoin(shape, ","), "]", dim < 0 ? " is negative" : kTooManyElements);
+      return Invalid("its shape [", absl::StrJoin(shape, ","), "]",
+                     dim < 0 ? " is negative" : kTooManyElements);
     }
     nonzero *= std::max<int64_t>(dim, 1);
   }
@@ -140,7 +141,8 @@ absl::Status Fill(onnx::TensorProto& proto, const std::string& path,
   return absl::OkStatus();
 }
 
-absl::Status Fill(onnx::SparseTensorProto& proto, const std::string& path, StoredTensor& stored, int64_t& sparse_bytes) {
+absl::Status Fill(onnx::SparseTensorProto& proto, const std::string& path,
+                  StoredTensor& stored, int64_t& sparse_bytes) {
   KILN_ASSIGN_OR_RETURN(const Tensor values,
                         Unpack(TakeTensor(*proto.mutable_values(), path)));
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
@@ -194,9 +196,11 @@ StoredTensor TakeTensor(onnx::TensorProto& proto, const std::string& path) {
   return Take([&](StoredTensor& stored) { return Fill(proto, path, stored); });
 }
 
-StoredTensor TakeTensor(onnx::SparseTensorProto& proto,
-                        const std::string& path, int64_t& sparse_bytes) {
-  return Take([&](StoredTensor& stored) { return Fill(proto, path, stored, sparse_bytes); });
+StoredTensor TakeTensor(onnx::SparseTensorProto& proto, const std::string& path,
+                        int64_t& sparse_bytes) {
+  return Take([&](StoredTensor& stored) {
+    return Fill(proto, path, stored, sparse_bytes);
+  });
 }
 
 void WriteTensor(const Tensor& tensor, onnx::TensorProto& proto) {

@@ -1,8 +1,8 @@
 #ifndef KILN_COMPILER_IMPORTER_TENSOR_PROTO_H_
 #define KILN_COMPILER_IMPORTER_TENSOR_PROTO_H_
 
-#include <string>
 #include <cstdint>
+#include <string>
 
 #include "compiler/graph/tensor.h"
 #include "compiler/importer/model.h"
@@ -18,7 +18,8 @@ namespace kiln::importer {
 // the file at `path`.
 StoredTensor TakeTensor(onnx::TensorProto& proto, const std::string& path);
 // `sparse_bytes` counts what the model's sparse tensors take once dense.
-StoredTensor TakeTensor(onnx::SparseTensorProto& proto, const std::string& path, int64_t& sparse_bytes);
+StoredTensor TakeTensor(onnx::SparseTensorProto& proto, const std::string& path,
+                        int64_t& sparse_bytes);
 
 void WriteTensor(const Tensor& tensor, onnx::TensorProto& proto);
 

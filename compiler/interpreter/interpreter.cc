@@ -50,7 +50,8 @@ Tensor Detached(const Tensor& tensor) {
 
 class Machine {
  public:
-  explicit Machine(uint64_t seed, std::optional<int64_t> budget = std::nullopt) : seed_(seed), budget_(budget) {}
+  explicit Machine(uint64_t seed, std::optional<int64_t> budget = std::nullopt)
+      : seed_(seed), budget_(budget) {}
 
   Environment& environment() { return environment_; }
 
@@ -79,7 +80,8 @@ class Machine {
   static constexpr int64_t kCostOfStep = 256;
 
   int64_t CostOf(const Node& node) const {
-    if (!Regions(node).empty() || node.As<Reshape>() != nullptr) return kCostOfStep;
+    if (!Regions(node).empty() || node.As<Reshape>() != nullptr)
+      return kCostOfStep;
     int64_t cost = kCostOfStep;
     const auto reach = [&](Shape points, const Shape& more) {
       points.insert(points.end(), more.begin(), more.end());

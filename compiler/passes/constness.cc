@@ -40,7 +40,9 @@ bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
   constexpr double kMostGrowth = 16;  // packing pads, and Winograd enlarges
   constexpr double kMostWork = 2e9;
   const Reduce* reduce = node.As<Reduce>();
-  if (Terms(node) > kMostWork || (reduce != nullptr && reduce->schedule == Reduce::Schedule::kWinogradWeights)) {
+  if (Terms(node) > kMostWork ||
+      (reduce != nullptr &&
+       reduce->schedule == Reduce::Schedule::kWinogradWeights)) {
     return false;
   }
   const double elements = Elements(node);

@@ -110,7 +110,8 @@ class Inliner {
     const bool shared = !IsView(element) && !IsWorthMoving(node, readers);
     bool needed = flow_.pinned.contains(value);
     for (size_t reader : readers) {
-      if (ShouldInline(node, element, nodes_[reader], shared) && !WouldTangle(value, element, nodes_[reader])) {
+      if (ShouldInline(node, element, nodes_[reader], shared) &&
+          !WouldTangle(value, element, nodes_[reader])) {
         Inline(value, element, reader);
       } else {
         needed = true;
@@ -197,7 +198,8 @@ class Inliner {
             Cost(form.right) + Cost(element) <= kLargestDecoder);
   }
 
-  static bool WouldTangle(const Value& value, const Expr& element, const Node& reader) {
+  static bool WouldTangle(const Value& value, const Expr& element,
+                          const Node& reader) {
     return std::ranges::any_of(NodeLoads(reader, value), [&](const Expr& load) {
       return IsTangled(SubstituteAxes(element, load.operands()));
     });

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "compiler/analysis/access.h"
-#include "compiler/graph/traversal.h"
 #include "compiler/graph/dim_growth.h"
+#include "compiler/graph/traversal.h"
 
 namespace kiln::passes {
 
@@ -84,7 +84,8 @@ bool IsTangled(const Expr& expr) {
   bool tangled = false;
   for (const Expr& load : Loads(expr)) {
     for (const Expr& index : load.operands()) {
-      tangled = tangled || IsTangled(index.AsDim().value_or(0), load.source().shape());
+      tangled = tangled ||
+                IsTangled(index.AsDim().value_or(0), load.source().shape());
     }
   }
   return tangled;

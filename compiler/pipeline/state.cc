@@ -15,6 +15,7 @@
 #include "compiler/pipeline/cache.h"
 #include "compiler/plan/plan.h"
 #include "compiler/support/status.h"
+#include "compiler/support/suggest.h"
 
 namespace kiln {
 namespace {
@@ -28,7 +29,9 @@ absl::StatusOr<PlainTensor> Find(std::vector<Port>& ports,
                                  std::string_view direction,
                                  std::string_view name) {
   int index = 0;
+  std::vector<std::string> others;
   for (Port& port : ports) {
+    if (port.name != name) others.push_back(port.name);
     if (port.name == name && port.kind == Port::Kind::kTensor &&
         !port.optional) {
       return PlainTensor{index, port.tensors.data()};
@@ -37,7 +40,7 @@ absl::StatusOr<PlainTensor> Find(std::vector<Port>& ports,
   }
   return absl::FailedPreconditionError(
       absl::StrCat("the model has no ", direction, " tensor \"", name,
-                   "\" to keep as state"));
+                   "\" to keep as state", DidYouMean(name, others)));
 }
 
 // The pairs that a pattern matches, or else the pair itself.

@@ -106,15 +106,17 @@ absl::Status CheckNoSurplus(const fs::path& folder, std::string_view kind,
   return absl::OkStatus();
 }
 
-absl::Status WriteOutputs(const fs::path& folder, absl::Span<const Port> ports,
-                          absl::Span<const PortValue> values) {
+absl::StatusOr<std::vector<OutputFile>> OutputFiles(
+    const fs::path& data_set, absl::Span<const Port> ports,
+    absl::Span<const PortValue> values) {
   std::vector<OutputFile> files;
   for (int64_t k = 0; k < std::ssize(ports); ++k) {
     KILN_ASSIGN_OR_RETURN(std::string contents,
                           SerializePort(ports[k], values[k]));
-    files.push_back(FileOf(DataFile({}, "output", k), std::move(contents)));
+    files.push_back(
+        FileOf(DataFile(data_set, "output", k), std::move(contents)));
   }
-  return WriteFolder(folder, files).status();
+  return files;
 }
 
 Tolerance CaseTolerance(const fs::path& folder) {

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "compiler/bundle/output_folder.h"
 #include "compiler/graph/graph.h"
 #include "compiler/runner/arguments.h"
 #include "compiler/runner/compare.h"
@@ -36,9 +37,10 @@ absl::Status CheckNoSurplus(const std::filesystem::path& folder,
                             std::string_view kind,
                             absl::Span<const Port> ports);
 
-absl::Status WriteOutputs(const std::filesystem::path& folder,
-                          absl::Span<const Port> ports,
-                          absl::Span<const PortValue> values);
+// The files output_K.pb, in a sub-folder unless `data_set` is empty.
+absl::StatusOr<std::vector<OutputFile>> OutputFiles(
+    const std::filesystem::path& data_set, absl::Span<const Port> ports,
+    absl::Span<const PortValue> values);
 
 // The default, but for what the case's data.json sets.
 Tolerance CaseTolerance(const std::filesystem::path& folder);

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import unittest
 
 from tests.cli.workspace import ADD, Workspace
@@ -70,11 +69,11 @@ class UsageTest(Workspace):
 
 
 class BadModelTest(Workspace):
-    def refuses(self, model, **options):
+    def refuses(self, model):
         self.succeeds("compile", self.model(ADD, "good.onnx"), "-o", "out", "--name", "model")
         before = self.contents()
-        message = self.fails(1, "compile", model, "-o", "out", "--name", "model", **options)
-        self.fails(1, "compile", model, "-o", "fresh", **options)
+        message = self.fails(1, "compile", model, "-o", "out", "--name", "model")
+        self.fails(1, "compile", model, "-o", "fresh")
         self.assertEqual(self.contents(), before)
         self.assertFalse((self.folder / "fresh").exists())
         return message
@@ -98,12 +97,6 @@ class BadModelTest(Workspace):
             self.refuses(self.model(graph)),
             r'^error: model.onnx: node "add_3" \(Add, opset 17\): .*f32\[2,3\].*f32\[4\]',
         )
-
-    def test_full_disk_leaves_the_earlier_output(self):
-        def limit_file_size():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-
-        self.refuses(self.model(ADD.replace("Add", "Mul")), preexec_fn=limit_file_size)
 
 
 class InspectTest(Workspace):

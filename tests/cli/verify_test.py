@@ -29,6 +29,12 @@ class VerifyTest(TargetWorkspace):
         self.assertIn('node "product" (MatMul, opset 17): "c" differs', error)
         self.succeeds("verify", "model.onnx", "--weights=int4", "--atol=10")
 
+        for k in range(2):
+            self.save_tensor(f"data/input_{k}.pb", weights[:2])
+        self.succeeds("run", "model.onnx", "--inputs=data", "--outputs=data")
+        error = self.fails(1, "verify", "model.onnx", "--inputs=data", "--weights=int4")
+        self.assertIn('node "product" (MatMul, opset 17): "c" differs', error)
+
     def test_compares_with_given_outputs(self):
         verify = ["verify", self.model(ADD), "--inputs=data"]
         self.save_tensor("data/input_0.pb", ROWS)
@@ -39,7 +45,26 @@ class VerifyTest(TargetWorkspace):
         self.save_tensor("data/output_0.pb", 3 * ROWS)
         error = self.fails(1, *verify)
         self.assertIn('output "sum" differs in 5 of 6', error)
+        self.assertIn('what was given is the node that makes "sum" (Add, opset 17)', error)
         self.assertIn("the interpreter agrees with the compiled model", error)
+
+    def test_names_the_first_node_that_diverges_from_given_values(self):
+        model = self.model("""g (float[N,3] x, float[1] unused) => (float[N,3] y) {
+          z = Neg(x)  [relu] m = Relu(z)  a = Add(m, x)  y = Neg(a)
+        }""")
+        self.save_tensor("data/input_0.pb", ROWS)
+        self.save_tensor("data/input_1.pb", ROWS[0, :1])
+
+        def verify(m):
+            self.save_tensor("data/output_0.pb", -(m + ROWS))
+            for name, values in {"z": -ROWS, "m": m, "a": m + ROWS}.items():
+                np.save(self.folder / f"{name}.npy", values)
+            return ["verify", model, "--inputs=data", *(f"--expect={v}={v}.npy" for v in "amz")]
+
+        self.assertIn("agrees with the given", self.succeeds(*verify(0 * ROWS)))
+        error = self.fails(1, *verify(-0.1 * ROWS))
+        self.assertIn('value "m" differs in 5 of 6', error)
+        self.assertIn('what was given is node "relu" (Relu, opset 17)', error)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A temporary folder in which a test calls `kiln` as a user does."""
 
 import os
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -13,7 +14,13 @@ KILN = Path(os.environ["KILN"]).absolute()
 OPTIONS = os.environ.get("KILN_OPTIONS", "").split()
 IS_WASM = "--target=wasm" in OPTIONS
 
+HEADER = '<ir_version: 8, opset_import: ["": 17, "example": 1]>'
 ADD = "add (float[N,3] left, float[N,3] right) => (float[N,3] sum) { sum = Add(left, right) }"
+
+
+def cap_memory() -> None:
+    """For `preexec_fn`: 2 GiB, not counting the libraries that Kiln maps."""
+    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 
 
 class Workspace(unittest.TestCase):
@@ -22,17 +29,17 @@ class Workspace(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def model(self, graph: str, name: str = "model.onnx") -> str:
-        header = '<ir_version: 8, opset_import: ["": 17, "example": 1]>'
+    def write(self, name: str, contents: str | bytes) -> str:
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(onnx.parser.parse_model(header + graph).SerializeToString())
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return name
 
+    def model(self, graph: str, name: str = "model.onnx") -> str:
+        return self.write(name, onnx.parser.parse_model(HEADER + graph).SerializeToString())
+
     def save_tensor(self, name: str, values: Any) -> None:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(onnx.numpy_helper.from_array(values).SerializeToString())
+        self.write(name, onnx.numpy_helper.from_array(values).SerializeToString())
 
     def load_tensor(self, name: str) -> Any:
         return onnx.numpy_helper.to_array(onnx.load_tensor(str(self.folder / name)))

@@ -8,12 +8,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/importer/limits.h"
 #include "compiler/importer/node_view.h"
 #include "compiler/importer/ops/axes.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/sizes.h"
-#include "compiler/importer/limits.h"
 
 namespace kiln::importer {
 namespace {
