@@ -12,6 +12,7 @@ KilnCompilerInfo = provider(
 _IS_MAIN_WORKSPACE = not Label("//:BUILD.bazel").workspace_name
 
 _EXTRA_TOOLCHAINS = "//command_line_option:extra_toolchains"
+_FORCE_PIC = "//command_line_option:force_pic"
 _HOST_PLATFORM = "//command_line_option:host_platform"
 _PLATFORMS = "//command_line_option:platforms"
 
@@ -21,13 +22,13 @@ def _to_host_impl(settings, _attr):
 _to_host = transition(implementation = _to_host_impl, inputs = [_HOST_PLATFORM], outputs = [_PLATFORMS])
 
 def _to_pinned_toolchain_impl(_settings, _attr):
-    return {} if _IS_MAIN_WORKSPACE else {_EXTRA_TOOLCHAINS: ["@kiln_sdk//:toolchain"]}
+    return {} if _IS_MAIN_WORKSPACE else {_EXTRA_TOOLCHAINS: ["@kiln_sdk//:toolchain"], _FORCE_PIC: True}
 
 # Kiln's libraries fit only the pinned Clang, whatever builds the rest of a workspace.
 _to_pinned_toolchain = transition(
     implementation = _to_pinned_toolchain_impl,
     inputs = [],
-    outputs = [_EXTRA_TOOLCHAINS],
+    outputs = [_EXTRA_TOOLCHAINS, _FORCE_PIC],
 )
 
 def _kiln_compiler_impl(ctx):

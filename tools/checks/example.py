@@ -1,5 +1,6 @@
 """Builds and runs examples/bazel outside the checkout, with Kiln from a git URL."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,17 +45,18 @@ def check_use(bazel: Bazel, workspace: Path, options: list[str]) -> None:
     expect("ARM v7E-M" in tags and "AAPCS VFP" in tags, "the library follows --platforms", tags)
 
 
+def compilations(bazel: Bazel, target: str, *flags: str) -> set[str]:
+    """The keys of the actions that compile one of Kiln's sources for `target`."""
+    actions = bazel("aquery", *flags, rf'outputs(".*/kiln_main\.(pic\.)?o", deps({target}))')
+    return set(re.findall(r"ActionKey: (\w+)", actions))
+
+
 def check_source_build(bazel: Bazel, workspace: Path) -> None:
     """All that can be known of the build from source without compiling the compiler."""
-    query = ["aquery", r'outputs(".*/kiln_main\.(pic\.)?o", deps(//:all))']
-    actions = [
-        [line for line in bazel(*query, *flags).splitlines() if "ActionKey" in line]
-        for flags in ([], ["--compilation_mode=dbg", "--copt=-O0"])
-    ]
-    query[1] = query[1].replace("//:all", "//:parity")
-    cross = bazel(*query, "--platforms=//:cortex_m4")
-    same = len(actions[0]) == 1 and actions[0] == actions[1] and actions[0][0] in cross
-    expect(same, "Kiln would be compiled once, whatever the flags and the platform", actions)
+    other = compilations(bazel, "//:parity", "--platforms=//:cortex_m4", "-c", "dbg", "--copt=-O0")
+    usual = compilations(bazel, "//:all")
+    once = len(usual) == 1 and usual == other
+    expect(once, "Kiln would be compiled once, whatever the flags and platform", (usual, other))
 
     bazel("build", "@kiln//compiler/support", *(f"@kiln//{target}" for target in GENERATED))
     for path in GENERATED.values():

@@ -18,48 +18,30 @@ MODEL = "examples/digits/model.onnx"
 MODEL_LABEL = "//examples/digits:model.onnx"
 HIT = "remote cache hit"
 
-# One process, as the user who starts it, with every path under its prefix.
-NGINX_CONFIGURATION = """
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{}}
-http {{
-  access_log off;
-  log_not_found off;
-  client_body_temp_path temporary;
-  fastcgi_temp_path temporary;
-  proxy_temp_path temporary;
-  scgi_temp_path temporary;
-  uwsgi_temp_path temporary;
-  server {{
-    listen 127.0.0.1:{port};
-    root cache;
-    dav_methods PUT;
-    create_full_put_path on;
-    client_max_body_size 0;
-  }}
-}}
-"""
-
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextlib.contextmanager
 def cache_server(folder: Path, port: int) -> Iterator[None]:
-    folder.mkdir()
-    (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(port=port))
-    nginx = installed("nginx") / "bin/nginx"
-    with subprocess.Popen([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as server:
+    """WebDAV's GET and PUT are all of Bazel's HTTP cache protocol."""
+    for store in ("ac", "cas"):
+        (folder / store).mkdir(parents=True)
+    options = [f"--addr=127.0.0.1:{port}", "--config=", "--log-level=ERROR"]
+    rclone = installed("rclone") / "bin/rclone"
+    with subprocess.Popen([rclone, "serve", "webdav", folder, *options]) as server:
         try:
-            # It writes this file once it listens.
-            while not (folder / "nginx.pid").exists():
+            while not is_listening(port):
                 if server.poll() is not None:
-                    sys.exit("FAILED: nginx did not start")
-                time.sleep(0.05)
+                    sys.exit("FAILED: the cache server did not start")
+                time.sleep(0.1)
             yield
         finally:
             server.terminate()
