@@ -107,7 +107,7 @@ class ByteProductGenerator {
   int ChooseHeight() const {
     constexpr int64_t kLargestPatch = 4096;
     constexpr double kSharedWork = 1.5;  // of a step, in rows
-    const int registers = group_ == 1 ? 4 : 6;
+    const int registers = group_ == 1 ? 4 : 7;
     const int64_t most = std::clamp<int64_t>(
         kLargestPatch / (steps_ * slot_bytes_), 2, small_ ? 2 : registers);
     const int64_t rows = Typical(row_count_);
@@ -277,7 +277,7 @@ class ByteProductGenerator {
   std::vector<Variable> Multiply(Reg weights) {
     std::vector<Variable> sums(height_);
     for (Variable& sum : sums) sum = b_.NewVariable(b_.Int({DType::kI32}, 0));
-    Repeat(steps_, height_ > 2 ? 2 : 4, [&](Reg step) {
+    Repeat(steps_, group_ > 1 && height_ > 2 ? 2 : 4, [&](Reg step) {
       MultiplyStep(Step(weights, step, group_),
                    Step(patch_, step, int64_t{height_} * slot_bytes_), sums);
     });

@@ -11,6 +11,7 @@
 #include "compiler/passes/operands.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::passes {
 namespace {
@@ -45,6 +46,11 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
     const int64_t whole_tiles = rows / height;
     const int64_t width = int64_t{vectors} * lanes;
     const int64_t panels = (columns + width - 1) / width;
+    // Padding takes flash.
+    if (IsMicrocontroller(target) && vectors > 1 &&
+        panels * width - columns >= std::max<int64_t>(lanes, columns / 16)) {
+      continue;
+    }
     const double cycles = static_cast<double>(panels) *
                           (static_cast<double>(whole_tiles) * tile(height) +
                            tile(rows % height)) *
