@@ -238,6 +238,7 @@ class Lowering {
         return n[0] != 0 ? math_.SmallDot(element(1), element(2), x)
                          : math_.Dot(element(1), element(2), x);
       case Opcode::kLoad:
+        if (IsDualLoad(type)) return LoadDual(type, x[0]);
         return math_.FromMemory(
             type, b_.CreateAlignedLoad(math_.MemoryTypeOf(type), x[0],
                                        AlignmentOf(type)));
@@ -351,6 +352,19 @@ class Lowering {
   llvm::Align AlignmentOf(loops::Type type) const {
     return llvm::Align(type.pointer ? target_.pointer_bytes
                                     : ByteSize(type.element));
+  }
+
+  bool IsDualLoad(loops::Type type) const {
+    return type == loops::Type{DType::kI32, 2} &&
+           target_.family == Family::kArm && target_.vector_bytes == 0;
+  }
+
+  // LLVM splits any other load of two words, and seldom rejoins them as LDRD.
+  Value* LoadDual(loops::Type type, Value* pointer) {
+    return b_.CreateBitCast(
+        b_.CreateAlignedLoad(b_.getInt64Ty(), pointer, AlignmentOf(type),
+                             /*isVolatile=*/true),
+        math_.TypeOf(type));
   }
 
   bool CanMask(loops::Type type) const {

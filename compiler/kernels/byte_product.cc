@@ -258,9 +258,9 @@ class ByteProductGenerator {
     for (const Variable& variable : sums) {
       Reg sum = b_.Get(variable);
       if (pairs_) {
+        const Reg words = b_.Load({DType::kI32, 2}, slots);
         for (int odd = 0; odd < 2; ++odd) {
-          const Reg word = b_.Load({DType::kI32},
-                                   b_.Offset(slots, int64_t{odd} * kWordBytes));
+          const Reg word = b_.Extract(words, odd);
           sum = b_.Dot(sum, b_.Bitcast({DType::kI16, 2}, word), wide[odd]);
         }
       } else {
@@ -277,7 +277,7 @@ class ByteProductGenerator {
   std::vector<Variable> Multiply(Reg weights) {
     std::vector<Variable> sums(height_);
     for (Variable& sum : sums) sum = b_.NewVariable(b_.Int({DType::kI32}, 0));
-    Repeat(steps_, group_ > 1 && height_ > 2 ? 2 : 4, [&](Reg step) {
+    Repeat(steps_, group_ > kWordBytes ? 2 : 4, [&](Reg step) {
       MultiplyStep(Step(weights, step, group_),
                    Step(patch_, step, int64_t{height_} * slot_bytes_), sums);
     });

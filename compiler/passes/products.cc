@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/analysis/microcontroller.h"
 
 namespace kiln::passes {
 namespace {
