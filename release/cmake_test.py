@@ -88,7 +88,7 @@ class CMakeTest(unittest.TestCase):
         command = ["llvm-objdump", "-d", "--mcpu=cortex-m4", self.binary / "scale.kiln/scale.o"]
         return subprocess.check_output(command, text=True)
 
-    def test_builds_and_follows_the_model(self):
+    def test_builds_and_follows_the_model_and_the_release(self):
         self.configure(SCALE % "" + APP)
         self.assertIn("--cpu=x86-64,x86-64-v3,x86-64-v4", self.build())
         self.assertEqual(self.app(), "14")
@@ -96,6 +96,11 @@ class CMakeTest(unittest.TestCase):
         (self.source / "scale.onnxtxt").write_text(MODEL % 3)
         self.build()
         self.assertEqual(self.app(), "21")
+
+        digest = PREFIX / "lib/cmake/Kiln/digest"
+        digest.write_text("as if another release had been unpacked here")
+        os.utime(digest, (0, 0))
+        self.assertIn("Compiling model", self.build())
 
     def test_separate_weights_and_the_web(self):
         text = SCALE % "SEPARATE_WEIGHTS OPTIONS --thread-pool" + APP

@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import hashlib
 import io
 import subprocess
 import sys
@@ -66,6 +67,7 @@ def main() -> None:
     for file in options.cmake:
         text = file.read_text().replace("@KILN_VERSION@", options.version)
         files[f"lib/cmake/Kiln/{file.name}"] = text.encode()
+    files["lib/cmake/Kiln/digest"] = hashlib.sha256(files["bin/kiln"]).hexdigest().encode()
     write_archive(options.output, files)
 
 

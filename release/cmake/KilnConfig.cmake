@@ -69,11 +69,19 @@ function(kiln_add_model library)
   endif()
   list(APPEND outputs "${stem}.weights.bin")
 
+  # A release's files have a fixed time, so only their contents show that Kiln was replaced.
+  set(digest "${CMAKE_CURRENT_BINARY_DIR}/${library}.kiln-digest")
+  add_custom_target(${library}_kiln_digest
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different
+            "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/digest" "${digest}"
+    BYPRODUCTS "${digest}"
+    COMMENT "Checking which Kiln compiled ${arg_NAME}"
+    VERBATIM)
   add_custom_command(
     OUTPUT ${outputs}
     COMMAND Kiln::kiln compile "${model}" -o "${folder}" --name "${arg_NAME}" --quiet
             ${flags} ${arg_OPTIONS}
-    DEPENDS "${model}" "$<TARGET_FILE:Kiln::kiln>" ${arg_DEPENDS}
+    DEPENDS "${model}" "${digest}" ${arg_DEPENDS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling model ${arg_NAME}"
     VERBATIM)
