@@ -63,6 +63,9 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
           EmitTransposingMap(e, loops, value, place, range)) {
     return *tasks;
   }
+  if (const std::optional<Dim> tasks = EmitPaddingMap(e, loops, value, place, range)) {
+    return *tasks;
+  }
   const Dim last = loops.empty() ? Dim(0) : loops.back();
   return ForEachRow(e, loops, range, value,
                     [&](Emitter& row, const Stretch& stretch) {

@@ -144,13 +144,19 @@ absl::Status PadFromEdges(OpContext& op, PadMode mode, const Shape& shape,
         op.b.Require(Gt(kept[k], 0) | Eq(shape[k], 0),
                      "only constant mode can pad an empty axis"));
   }
-  return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](Index i) {
+  return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](const Index& i) {
+    // The interior stands apart, since it is read in order.
+    Index shifted = i;
+    Index folded = i;
+    Expr inside = Expr::Bool(true);
     for (int k = 0; k < x.rank(); ++k) {
       if (before[k] == 0 && after[k] == 0) continue;
-      i[k] = Fold(mode, i[k] - Max(before[k], 0), Max(kept[k], 1)) -
+      shifted[k] = i[k] - before[k];
+      inside = inside & InRange(i[k] - Max(before[k], 0), kept[k]);
+      folded[k] = Fold(mode, i[k] - Max(before[k], 0), Max(kept[k], 1)) -
              Min(before[k], 0);
     }
-    return x(i);
+    return Guard(inside, x(shifted), x(folded));
   }));
 }
 
