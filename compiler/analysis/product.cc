@@ -36,6 +36,10 @@ std::optional<ProductForm> MatchProduct(const Node& node) {
   return form;
 }
 
+bool HasLoneRow(const ProductForm& form) {
+  return Evaluate(Product(Extents(form.rows)), [](Dim) { return 1; }) <= 1;
+}
+
 Padded SplitPadding(const Expr& operand) {
   if (operand.op() == Op::kCast) {
     Padded inner = SplitPadding(operand.operand(0));

@@ -15,6 +15,10 @@ inline constexpr int kCacheLine = 64;
 // Two units, each busy for four cycles, need this many independent sums.
 inline constexpr int kSumsToFillPipeline = 8;
 
+// A lone row waits for memory, which delivers more along several streams than
+// along one.
+inline constexpr int kMemoryStreams = 4;
+
 // A Reduce seen as a batch of matrix products. A convolution is one, with its
 // output positions as rows and its window and channels as depth.
 struct ProductForm {
@@ -27,6 +31,9 @@ struct ProductForm {
 };
 
 std::optional<ProductForm> MatchProduct(const Node& node);
+
+// Whether there is one row where every symbol is 1, as a batch size often is.
+bool HasLoneRow(const ProductForm& form);
 
 // A left operand that is `inside` within its bounds and zero in the padding.
 struct Padded {

@@ -1,30 +1,49 @@
 #ifndef KILN_COMPILER_ANALYSIS_WINOGRAD_H_
 #define KILN_COMPILER_ANALYSIS_WINOGRAD_H_
 
-// Winograd's minimal filtering for 3x3 windows: an output tile of side 2 or 4
-// from an input patch that is 2 larger, with one product per patch element.
+// Winograd's minimal filtering: a tile of outputs from a patch of `side`
+// inputs, with one product per element of the patch. It serves both axes of a
+// 3x3 window, or one axis of any window, which is here called a line.
 
+#include <vector>
+
+#include "compiler/graph/graph.h"
 #include "compiler/graph/tensor.h"
 
 namespace kiln {
 
-// Tiles of side 4 interpolate at 0, infinity and plus and minus these, which
-// lose less precision than the usual 1 and 2. Those of side 2 use 1.
-inline constexpr double kWinogradNear = 0.625;
-inline constexpr double kWinogradFar = 1.5;
-
-// Unused channels after each patch element, without which all of a patch would
-// compete for one set of the cache.
+// Unused channels after each element of a square patch, without which all of it
+// would compete for one set of the cache.
 inline constexpr int kWinogradChannelGap = 16;
 
-// In one dimension, output = `output` ((`weights` w) * (`input` x)). All f32.
+inline constexpr int kLineTile = 4;
+inline constexpr int kLongestLineWindow = 5;
+// Integers have only windows of 3. Their sums come out this many times larger.
+inline constexpr int kIntegerWinogradFactor = 24;
+
+// The transforms interpolate at infinity, at 0 if `side` is even, and at plus
+// and minus each of these.
+std::vector<double> WinogradPoints(int side, bool integer);
+
+// The coefficients, lowest first, of the monic polynomial with these roots.
+std::vector<double> PolynomialWithRoots(const std::vector<double>& roots);
+// In the order of a patch's elements, of which infinity's is the last.
+std::vector<double> FiniteWinogradPoints(int side, bool integer);
+
+// In one dimension, output = `output` ((`weights` w) * (`input` x)).
 struct WinogradMatrices {
-  Tensor input;    // [tile + 2, tile + 2]
-  Tensor weights;  // [tile + 2, 3]
-  Tensor output;   // [tile, tile + 2]
+  Tensor input;    // [side, side]; f32 or i16
+  Tensor weights;  // [side, window]; f32 or i16
+  Tensor output;   // [tile, side]; f32 or i32
 };
 
-WinogradMatrices MakeWinogradMatrices(int tile);
+WinogradMatrices MakeWinogradMatrices(int tile, int window = 3,
+                                      bool integer = false);
+
+// Of a Reduce that has one of Winograd's schedules.
+bool IsLineTransform(const Node& node);
+// The axis of its output along which a line's output transform works.
+Dim LineAxis(const Node& node);
 
 }  // namespace kiln
 

@@ -39,7 +39,9 @@ struct Reduce {
     kProduct,  // `tile` is the width of the right operand's packed panels
     kWinogradInput,
     kWinogradOutput,
-    kWinogradWeights,  // for all three, `tile` is the side of an output tile
+    // For all three, `tile` is the side of a square output tile. With one
+    // reduced axis they work along a line, and it is the output's dilation.
+    kWinogradWeights,
   };
   Shape extents;
   Combiner combiner = Combiner::kSum;

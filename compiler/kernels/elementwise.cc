@@ -63,7 +63,8 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
           EmitTransposingMap(e, loops, value, place, range)) {
     return *tasks;
   }
-  if (const std::optional<Dim> tasks = EmitPaddingMap(e, loops, value, place, range)) {
+  if (const std::optional<Dim> tasks =
+          EmitPaddingMap(e, loops, value, place, range)) {
     return *tasks;
   }
   const Dim last = loops.empty() ? Dim(0) : loops.back();

@@ -33,8 +33,10 @@ Dim EmitWinogradWeights(Emitter& e, const Node& node, const Expr& destination,
 Dim EmitWinogradOutput(Emitter& e, const Node& node, const Expr& destination,
                        TaskRange range);
 
-Dim EmitLineInput(Emitter& e, const Node& node, const Expr& destination, TaskRange range);
-Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination, TaskRange range);
+Dim EmitLineInput(Emitter& e, const Node& node, const Expr& destination,
+                  TaskRange range);
+Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination,
+                   TaskRange range);
 
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range);
 Dim EmitScatter(Emitter& e, const Node& node);
@@ -47,7 +49,9 @@ std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
                                       TaskRange range);
 
 // The same, unless `value` is a guard on an interval of an axis.
-std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes, const Expr& value, const Expr& place, TaskRange range);
+std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes,
+                                  const Expr& value, const Expr& place,
+                                  TaskRange range);
 
 // Clears some scratch, which taps that fall in the padding can then read.
 Reg Zeros(const Emitter& e, Dim bytes);

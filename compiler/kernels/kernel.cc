@@ -9,6 +9,7 @@
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/tiles.h"
+#include "compiler/analysis/winograd.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/kernels/byte_product.h"
 #include "compiler/kernels/generators.h"
@@ -32,9 +33,11 @@ Dim EmitNode(Emitter& e, const Node& node, const Expr& destination,
     case Reduce::Schedule::kProduct:
       return EmitProduct(e, node, destination, range);
     case Reduce::Schedule::kWinogradInput:
-      return EmitWinogradInput(e, node, destination, range);
+      return (IsLineTransform(node) ? EmitLineInput : EmitWinogradInput)(
+          e, node, destination, range);
     case Reduce::Schedule::kWinogradOutput:
-      return EmitWinogradOutput(e, node, destination, range);
+      return (IsLineTransform(node) ? EmitLineOutput : EmitWinogradOutput)(
+          e, node, destination, range);
     case Reduce::Schedule::kWinogradWeights:
       return EmitWinogradWeights(e, node, destination, range);
     case Reduce::Schedule::kLoops:

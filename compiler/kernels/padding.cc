@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <optional>
 
-
 #include "compiler/analysis/access.h"
 #include "compiler/kernels/generators.h"
 
@@ -45,7 +44,8 @@ std::optional<Interval> Solve(const Expr& condition, Dim axis) {
 }  // namespace
 
 std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes,
-                                  const Expr& value, const Expr& place, TaskRange range) {
+                                  const Expr& value, const Expr& place,
+                                  TaskRange range) {
   if (value.op() != Op::kGuard || e.target().optimize_size) return std::nullopt;
   size_t k = axes.size();
   while (k > 0 && !Uses(value.operand(0), axes[k - 1])) --k;
@@ -59,27 +59,33 @@ std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes,
   const absl::Span<const Dim> inner = axes.subspan(k);
   const auto store = [&](Emitter at, Reg begin, Reg end, const Expr& element) {
     if (inner.empty()) {
-      StoreRow(at, axis, {begin, end, b.KnownInt(b.Sub(end, begin))}, element, place);
+      StoreRow(at, axis, {begin, end, b.KnownInt(b.Sub(end, begin))}, element,
+               place);
       return;
     }
     b.For(begin, end, 1, [&](Reg i) {
       Emitter point = at.With(axis, i);
-      ForEachPoint(point, inner.first(inner.size() - 1), Expr(), [&](Emitter& row) {
-        StoreRow(row, inner.back(), Whole(row, inner.back()), element, place);
-      });
+      ForEachPoint(point, inner.first(inner.size() - 1), Expr(),
+                   [&](Emitter& row) {
+                     StoreRow(row, inner.back(), Whole(row, inner.back()),
+                              element, place);
+                   });
     });
   };
-  return ForEachRow(e, axes.first(k), range, Expr(), [&](Emitter& row, const Stretch& all) {
-    const Reg begin = b.Min(b.Max(row.Index(interval->begin), all.begin), all.end);
-    const Reg end = b.Min(b.Max(row.Index(interval->end), begin), all.end);
-    b.If(row.Emit(interval->rest),
-         [&] {
-           store(row, all.begin, begin, value.operand(2));
-           store(row, begin, end, value.operand(1));
-           store(row, end, all.end, value.operand(2));
-         },
-         [&] { store(row, all.begin, all.end, value.operand(2)); });
-  });
+  return ForEachRow(
+      e, axes.first(k), range, Expr(), [&](Emitter& row, const Stretch& all) {
+        const Reg begin =
+            b.Min(b.Max(row.Index(interval->begin), all.begin), all.end);
+        const Reg end = b.Min(b.Max(row.Index(interval->end), begin), all.end);
+        b.If(
+            row.Emit(interval->rest),
+            [&] {
+              store(row, all.begin, begin, value.operand(2));
+              store(row, begin, end, value.operand(1));
+              store(row, end, all.end, value.operand(2));
+            },
+            [&] { store(row, all.begin, all.end, value.operand(2)); });
+      });
 }
 
 }  // namespace kiln::kernels

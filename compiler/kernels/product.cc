@@ -27,7 +27,7 @@ class ProductGenerator {
         frame_(e.frame()),
         target_(e.target()),
         loops_(e.frame(), node, form, destination),
-        abreast_(PanelsAbreast()),
+        abreast_(PanelsAbreast(form)),
         tile_buffer_(loops_.type,
                      {std::max(loops_.tile_rows, abreast_), loops_.width}),
         shared_right_(loops_.right) {}
@@ -66,25 +66,27 @@ class ProductGenerator {
   }
 
  private:
-  // A lone row waits for memory, which delivers more along several streams than
-  // along one. So it takes this many panels at once.
-  int PanelsAbreast() const {
-    constexpr int kStreams = 4;
-    const int64_t fewest_rows =
-        Evaluate(loops_.row_count, [](Dim) { return 1; });
+  // How many panels a lone row takes at once.
+  int PanelsAbreast(const ProductForm& form) const {
+    if (!HasLoneRow(form) || target_.optimize_size) return 1;
     const int per_sum = target_.family == Target::Family::kWasm ? 2 : 1;
-    const bool nibbles = MatchNibbles(loops_).has_value();
-    const int most = nibbles
-                         ? kNibbleRowVectors / loops_.vectors
-                         : std::min(kStreams, (target_.vector_registers - 3) /
-                                                  per_sum / loops_.vectors);
+    int most = std::min(kMemoryStreams, (target_.vector_registers - 3) /
+                                            per_sum / loops_.vectors);
+    if (MatchNibbles(loops_)) {
+      most = kNibbleRowVectors / loops_.vectors;
+    } else if (!loops_.taps.empty() || Cost(loops_.right) > kCheapDecoder) {
+      return 1;
+    }
+    // A tile of a Tiled node may be a small part of large weights.
     const bool large =
-        Typical(Depth() * loops_.columns) * ByteSize(loops_.type) >
-        target_.l1_bytes;
-    return fewest_rows <= 1 && large && most > 1 && !target_.optimize_size &&
-                   (nibbles || (loops_.taps.empty() &&
-                                Cost(loops_.right) <= kCheapDecoder)) &&
-                   Extent(loops_.panel).lower() >= int64_t{2} * most
+        std::ranges::any_of(Loads(form.right), [&](const Expr& load) {
+          return Typical(load.source().size()) * ByteSize(loops_.type) >
+                 target_.l1_bytes;
+        });
+    const int64_t panels = Extent(loops_.panel).lower();
+    return large && most > 1 &&
+                   (panels >= int64_t{2} * most || panels % most == 0) &&
+                   panels > 0
                ? most
                : 1;
   }
@@ -215,8 +217,12 @@ class ProductGenerator {
     const Reg height = b_.Index(loops_.tile_rows);
     const Reg tiles = b_.DivPositive(b_.Sub(end, begin), height);
     const Reg whole = b_.Add(begin, b_.Mul(tiles, height));
+    // A lone row of 4-bit weights, as in each step of a decoder, is better off
+    // without.
+    const bool all_share =
+        !loops_.shares_words && Cost(loops_.right) > 2 * kCheapDecoder;
     if (shared_right_ != loops_.right) {
-      b_.If(b_.Less(begin, whole), [&] { DecodePanel(e); });
+      b_.If(b_.Less(begin, all_share ? end : whole), [&] { DecodePanel(e); });
     }
     const Prefetcher prefetcher = StartPrefetch(
         e, b_.Max(tiles, b_.Index(1)),
@@ -240,7 +246,11 @@ class ProductGenerator {
         b_.If(b_.Apply(Op::kEq, {rest, b_.Index(rows)}), [&] {
           Emitter tile = e;
           Spill(MultiplyTile(tile, loops_,
-                             {whole, rows, loops_.right, zeros_, {}}));
+                             {whole,
+                              rows,
+                              all_share ? shared_right_ : loops_.right,
+                              zeros_,
+                              {}}));
         });
       }
       Emitter tile = e;

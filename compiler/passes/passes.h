@@ -25,7 +25,7 @@ void InlineMaps(Graph& graph, const Target& target);
 // Makes a Map the epilogue of the Reduce that feeds it.
 void FuseEpilogues(Graph& graph, const Target& target);
 
-// Does 3x3 convolutions with fewer multiplications, where that is faster.
+// Does convolutions with fewer multiplications, where that is faster.
 void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser);
 
 // Prepares matrix products and convolutions for the register-tiled kernel.
@@ -40,6 +40,12 @@ void FoldConstants(Graph& graph, const Target& target);
 
 // Joins nodes that work row by row, as in softmax, normalisation and attention.
 void FuseRows(Graph& graph, const Target& target);
+
+// Joins a layer to the one before it, band by band of their images.
+void FuseBands(Graph& graph, const Target& target);
+
+// Has the steps of a loop read their weights forwards and backwards in turn.
+void AlternateWeights(Graph& graph, const Target& target);
 
 // Lets a run with few rows read an operand in place instead of packing it.
 void SkipPackingForFewRows(Graph& graph, const Target& target);

@@ -289,5 +289,46 @@ TEST(Rows, NotIfOtherRowsOrTheCallerNeedTheReduction) {
   EXPECT_THAT(After({"rows"}, Centered("i0", "%y, %m")), Has(0, "= tiled"));
 }
 
+TEST(Winograd, IntegersAlongALineUnlessTheirSumsCouldOverflow) {
+  constexpr std::string_view kGraph = R"(graph() (%x: u8[1,122,$0]) {
+    %w: i8[16,$0,3] = constant ...
+    %y: i32[1,120,16] = reduce sum [3,$0] (i32(%x[0,i1+i3,i4]) - i32(7)) * i32(%w[i2,i4,i3])
+    return %y
+  })";
+  EXPECT_THAT(After({"winograd"}, absl::Substitute(kGraph, 64)),
+              HasSubstr("winograd_output"));
+  EXPECT_THAT(After({"winograd"}, absl::Substitute(kGraph, 2800)),
+              Not(HasSubstr("winograd")));
+}
+
+TEST(Bands, PoolingJoinsItsProducerUnlessWindowsOverlap) {
+  constexpr std::string_view kGraph = R"(graph() (%x: f32[1,$0,64,64]) {
+    %e: f32[1,$0,64,64] = map exp(%x[0,i1,i2,i3])
+    %p: f32[1,10,32,64] = reduce max [$1,2] %e[0,2*i1+i4,2*i2+i5,i3]
+    return %p
+  })";
+  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 20, 2)),
+              HasSubstr("tiled"));
+  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 21, 3)),
+              Not(HasSubstr("tiled")));
+}
+
+TEST(Alternate, OnlyWeightsThatOutgrowACache) {
+  constexpr std::string_view kGraph = R"(graph() (%x: f32[1,$0]) {
+    %w: f32[$0,$0] = constant ...
+    %y: f32[1,$0] = while n0 count 3 with (%x) (%h: f32[1,$0]) {
+      %g: f32[1,$0] = reduce sum [$0] %h[0,i2] * %w[i2,i1]
+      return %g
+    }
+    return %y
+  })";
+  EXPECT_THAT(
+      After({"pack", "fold", "alternate"}, absl::Substitute(kGraph, 192)),
+      HasSubstr("tiled"));
+  EXPECT_THAT(
+      After({"pack", "fold", "alternate"}, absl::Substitute(kGraph, 64)),
+      Not(HasSubstr("tiled")));
+}
+
 }  // namespace
 }  // namespace kiln

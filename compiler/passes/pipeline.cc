@@ -31,6 +31,7 @@ constexpr Pass kPipeline[] = {
     {"inline", passes::InlineMaps},
     {"epilogues", passes::FuseEpilogues},
     {"winograd", nullptr, passes::UseWinograd},
+
     {"byte-products", passes::PackByteProducts},
     {"pack", nullptr, passes::PackProducts},
     {"duplicates", passes::MergeDuplicates},
@@ -39,6 +40,8 @@ constexpr Pass kPipeline[] = {
     {"fold", passes::FoldConstants},
     {"fixed-point", passes::UseFixedPoint},
     {"rows", passes::FuseRows},
+    {"bands", passes::FuseBands},
+    {"alternate", passes::AlternateWeights},
     {"few-rows", passes::SkipPackingForFewRows},
 };
 

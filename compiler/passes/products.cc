@@ -16,12 +16,21 @@
 namespace kiln::passes {
 namespace {
 
+int64_t TypicalRows(const ProductForm& form) {
+  constexpr int64_t kManyRows = 240;  // which any tile height divides
+  Shape extents = Extents(form.rows);
+  // A symbol before other axes is a batch, and most often 1.
+  if (extents.size() > 1 && !extents[0].is_constant()) extents[0] = 1;
+  const Dim rows = Product(extents);
+  return rows.AsConstant().value_or(std::min(kManyRows, rows.upper()));
+}
+
 // The panel width whose tiles cover the output in the fewest cycles.
 int ChoosePanelWidth(const ProductForm& form, DType type,
                      const Target& target) {
-  constexpr int64_t kManyRows = 240;  // which any tile height divides
   const int lanes = target.Lanes(ByteSize(type));
   const Dim row_count = Product(Extents(form.rows));
+  const int64_t rows = TypicalRows(form);
   const int64_t columns = Typical(Extent(form.column));
   if (Extent(form.column).upper() <= lanes / 2 && lanes >= 8) return lanes / 2;
   const int most = row_count.upper() <= 2 ? target.tile_vectors * 2
@@ -41,8 +50,7 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
                                    static_cast<double>(rows + vectors) * 1.1,
                                    double{kSumsToFillPipeline}});
     };
-    const int64_t rows = row_count.AsConstant().value_or(
-        std::min<int64_t>(kManyRows, row_count.upper()));
+
     const int64_t whole_tiles = rows / height;
     const int64_t width = int64_t{vectors} * lanes;
     const int64_t panels = (columns + width - 1) / width;
@@ -90,6 +98,15 @@ Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
       MatchOffsetByte(SplitPadding(form.left).inside);
   const std::optional<OffsetByte> right =
       MatchOffsetByte(SplitPadding(form.right).inside);
+  const auto widens_i16 = [&](const Expr& operand) {
+    const Expr inside = SplitPadding(operand).inside;
+    return type == DType::kI32 && inside.op() == Op::kCast &&
+           inside.operand(0).dtype() == DType::kI16;
+  };
+  if (target.integer_dot == Target::IntegerDot::kI16Pairs &&
+      widens_i16(form.left) && widens_i16(form.right)) {
+    return {DType::kI16, DType::kI16, 2};
+  }
   if (!left || !right || target.integer_dot == Target::IntegerDot::kNone) {
     return {type, type};
   }

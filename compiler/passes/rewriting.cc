@@ -111,6 +111,16 @@ Value AppendMap(std::vector<Node>& nodes, const Node& like, const Shape& shape,
   return nodes.back().output();
 }
 
+Value AppendSum(std::vector<Node>& nodes, const Node& like, const Shape& shape,
+                Reduce sum) {
+  const DType type = sum.body.dtype();
+  sum.epilogue = Expr::Accumulator(type);
+  nodes.push_back({.primitive = std::move(sum),
+                   .outputs = {Value(type, shape)},
+                   .origin = like.origin});
+  return nodes.back().output();
+}
+
 Value Tabulate(std::vector<Node>& nodes, const Node& like, const Expr& expr,
                absl::Span<const Dim> axes) {
   const Shape shape = Extents(axes);

@@ -50,6 +50,9 @@ bool IsAligned(const Expr& load, const Shape& shape);
 // Appends a Map that comes from the same ONNX node as `like`.
 Value AppendMap(std::vector<Node>& nodes, const Node& like, const Shape& shape,
                 const Expr& body);
+// The same for a Reduce, whose epilogue this fills in.
+Value AppendSum(std::vector<Node>& nodes, const Node& like, const Shape& shape,
+                Reduce sum);
 // Appends a Map that tabulates `expr` over `axes`, in that order.
 Value Tabulate(std::vector<Node>& nodes, const Node& like, const Expr& expr,
                absl::Span<const Dim> axes);

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/product.h"
+#include "compiler/analysis/winograd.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
@@ -154,10 +155,50 @@ std::optional<size_t> Feeder(const Region& region, const Dataflow& flow,
   return std::nullopt;
 }
 
+// The same for a line, by bands along it or along an axis before it.
+std::optional<Node> TileLine(const Region& region, size_t input, size_t product,
+                             size_t root, const Target& target) {
+  // Enough to make up for reading, or decoding, the weights once more.
+  constexpr int64_t kRowsForCachedWeights = 48;
+  constexpr int64_t kRowsForOtherWeights = 192;
+  const Node& node = region.nodes[product];
+  const ProductForm form = MatchProduct(node).value_or(ProductForm());
+  const bool cached =
+      IsView(form.right) &&
+      Typical(form.right.source().byte_size()) <= target.l2_bytes / 2;
+  const int64_t wanted = cached ? kRowsForCachedWeights : kRowsForOtherWeights;
+  const int line = Position(LineAxis(region.nodes[root]));
+  int band = line + 1;
+  int64_t rows = 1;
+  for (Dim row : form.rows) {
+    if (Position(row) > band) rows *= Typical(Extent(row));
+  }
+  const Value& products = node.output();
+  while (band > 2 && rows * Typical(products.dim(band)) < wanted) {
+    rows *= Typical(products.dim(band--));
+  }
+  const int64_t block = (wanted + rows - 1) / std::max<int64_t>(rows, 1);
+  // A symbol may stand for much more than is typical.
+  const Dim extent = products.dim(band);
+  if (extent.upper() < block * (extent.is_constant() ? 3 : 1) + 1)
+    return std::nullopt;
+  const auto leading = [&](size_t position, int first) {
+    const Index axes = Axes(region.nodes[position].output().shape());
+    return ProperAxes(absl::MakeConstSpan(axes).subspan(first, band));
+  };
+  const int64_t scale =
+      band == line + 1 ? kLineTile * region.nodes[root].As<Reduce>()->tile : 1;
+  return MakeTiled(region,
+                   {{input, {leading(input, 1)}},
+                    {product, {leading(product, 1)}},
+                    {root, {leading(root, 0), scale}}},
+                   block);
+}
+
 // The products of a Winograd convolution with the transforms around them: by
 // panels of filters if it transforms its weights, else by bands of the image.
 std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
-                                 size_t root) {
+                                 size_t root, const Target& target) {
   // Enough patches to make up for streaming the weights once more.
   constexpr int64_t kPatchesPerBand = 24;
   constexpr int64_t kFewestBands = 4;
@@ -179,6 +220,9 @@ std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
   }
   const std::optional<size_t> input =
       Feeder(region, flow, *product, Reduce::Schedule::kWinogradInput);
+  if (input && IsLineTransform(region.nodes[root])) {
+    return TileLine(region, *input, *product, root, target);
+  }
   if (!input || !IsAxis(axes(*input)[1])) return std::nullopt;
   const Value& patches = region.nodes[*input].output();
   const int64_t height = Typical(patches.dim(1));
@@ -206,7 +250,8 @@ void FuseRegion(Region& region, const Target& target) {
     const Reduce* reduce = region.nodes[root].As<Reduce>();
     if (reduce != nullptr &&
         reduce->schedule == Reduce::Schedule::kWinogradOutput) {
-      if (std::optional<Node> tiled = TileWinograd(region, flow, root)) {
+      if (std::optional<Node> tiled =
+              TileWinograd(region, flow, root, target)) {
         region.nodes[root] = *std::move(tiled);
       }
       continue;

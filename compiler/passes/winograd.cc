@@ -12,6 +12,8 @@
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
+#include "compiler/passes/winograd_costs.h"
+#include "compiler/passes/winograd_lines.h"
 
 namespace kiln::passes {
 namespace {
@@ -57,13 +59,7 @@ struct Method {
 };
 
 Method ChooseMethod(const Node& node, const Target& target) {
-  constexpr double kWeightBytesPerCycle = 6;
-  constexpr double kCyclesPerTransformedVector = 3.5;
   constexpr double kCyclesPerTransformedWeight = 2;
-  constexpr double kLeastGain = 1.2;
-
-  // A web page has to download them.
-  constexpr double kMostStoredPairsOnTheWeb = 64 * 64;
   const Value& output = node.output();
   const auto height = static_cast<double>(Typical(output.dim(1)));
   const auto width = static_cast<double>(Typical(output.dim(2)));
@@ -71,21 +67,11 @@ Method ChooseMethod(const Node& node, const Target& target) {
   const auto channels =
       static_cast<double>(Typical(node.As<Reduce>()->extents[2]));
   const double lanes = target.Lanes(sizeof(float));
-  // All per pair of a channel and a filter.
-  const auto with_fetching = [&](double arithmetic, double weights) {
-    const double bytes = weights * sizeof(float);
-    if (bytes * channels * filters <= static_cast<double>(target.l2_bytes) / 4)
-      return arithmetic;
-    const double memory = bytes / kWeightBytesPerCycle;
-    return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 3;
-  };
-  const auto products = [&](double rows, double weights) {
-    return std::max(rows, 4.0) * weights / (2 * lanes);
-  };
+  const WinogradCosts costs(target, channels * filters);
   constexpr double kTaps = kWindow * kWindow;
   Method best;
   double best_cycles =
-      with_fetching(products(height * width, kTaps), kTaps) / kLeastGain;
+      costs.Products(height * width, kTaps, kTaps) / kLeastWinogradGain;
   const auto consider = [&](Method method, double cycles) {
     if (cycles >= best_cycles) return;
     best = method;
@@ -96,17 +82,15 @@ Method ChooseMethod(const Node& node, const Target& target) {
     const double patch = (tile + 2) * (tile + 2);
     const double transforms = tiles * patch * (1 / channels + 1 / filters) /
                               lanes * kCyclesPerTransformedVector;
-    if (target.family != Target::Family::kWasm ||
-        channels * filters <= kMostStoredPairsOnTheWeb) {
-      consider({tile, false},
-               transforms + with_fetching(products(tiles, patch), patch));
+    if (costs.MayStore(patch)) {
+      consider({tile, false}, transforms + costs.Products(tiles, patch, patch));
     }
     const bool leaves_cache = patch * channels * 2 * lanes * sizeof(float) >
                               static_cast<double>(target.l2_bytes);
     consider({tile, true}, transforms +
                                patch * kCyclesPerTransformedWeight *
                                    (leaves_cache ? 2 : 1) / lanes +
-                               with_fetching(products(tiles, patch), kTaps));
+                               costs.Products(tiles, patch, kTaps));
   }
   return best;
 }
@@ -126,15 +110,6 @@ Value TransformWeights(const Node& node, const Value& weights,
     sum = sum ? sum + term : term;
   }
   return AppendMap(before, node, shape, sum);
-}
-
-Value AppendSum(const Node& like, const Shape& shape, Reduce reduce,
-                std::vector<Node>& before) {
-  reduce.epilogue = Expr::Accumulator(DType::kF32);
-  before.push_back({.primitive = std::move(reduce),
-                    .outputs = {Value(DType::kF32, shape)},
-                    .origin = like.origin});
-  return before.back().output();
 }
 
 class Decomposition {
@@ -163,11 +138,10 @@ class Decomposition {
     const Index i = Axes(shape);
     const Dim c = Dim::Axis(static_cast<int>(i.size()), channels_);
     const Value products =
-        AppendSum(node_, shape,
+        AppendSum(before_, node_, shape,
                   {.extents = {channels_},
                    .body = patches(i[0], i[1], i[2], i[3], i[4], c) *
-                           weights(i[3], i[4], c, i[5])},
-                  before_);
+                           weights(i[3], i[4], c, i[5])});
     TransformOutput(products(PatchIndex(axes_[3])));
   }
 
@@ -195,26 +169,24 @@ class Decomposition {
     const Index r = Axes({kWindow, kWindow}, static_cast<int>(i.size()));
     const Value matrix(matrices_.weights);
     const Value weights =
-        AppendSum(node_, shape,
+        AppendSum(before_, node_, shape,
                   {.extents = {kWindow, kWindow},
                    .body = matrix(i[1], r[0]) * matrix(i[2], r[1]) *
                            packed(i[0], i[3], r[0], r[1], i[4]),
                    .schedule = Reduce::Schedule::kWinogradWeights,
-                   .tile = tile_},
-                  before_);
+                   .tile = tile_});
 
     shape = PatchShape(width);
     shape.insert(shape.begin(), panels);
     i = Axes(shape);
     const Dim c = Dim::Axis(static_cast<int>(i.size()), channels_);
     const Value products =
-        AppendSum(node_, shape,
+        AppendSum(before_, node_, shape,
                   {.extents = {channels_},
                    .body = patches(i[1], i[2], i[3], i[4], i[5], c) *
                            weights(i[0], i[4], i[5], c, i[6]),
                    .schedule = Reduce::Schedule::kProduct,
-                   .tile = width},
-                  before_);
+                   .tile = width});
     Index index = PatchIndex(Mod(axes_[3], width));
     index.insert(index.begin(), FloorDiv(axes_[3], width));
     TransformOutput(products(index));
@@ -256,12 +228,11 @@ class Decomposition {
                           {i[0], y, x, 0, 0, i[5]}),
               Like(form_.left, 0));
     const Value matrix(matrices_.input);
-    return AppendSum(node_, shape,
+    return AppendSum(before_, node_, shape,
                      {.extents = {side_, side_},
                       .body = matrix(i[3], r[0]) * matrix(i[4], r[1]) * pixel,
                       .schedule = Reduce::Schedule::kWinogradInput,
-                      .tile = tile_},
-                     before_);
+                      .tile = tile_});
   }
 
   void TransformOutput(const Expr& product) {
@@ -288,18 +259,22 @@ class Decomposition {
 }  // namespace
 
 void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser) {
-  // With few channels the transforms cost more than they save.
-  constexpr int kFewestChannels = 16;
-  if (SavesMemory(target) || target.vector_bytes == 0) {
-    return;
-  }
+  // With fewer, the transforms cost more than they save, or are not worth their
+  // code to a web page.
+  const int fewest_channels = target.family == Target::Family::kWasm
+                                  ? 16
+                                  : std::max(8, target.Lanes(sizeof(float)));
+  if (SavesMemory(target) || target.vector_bytes == 0) return;
   const Constness constness(graph);
   ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
     const std::optional<ProductForm> form = MatchProduct(node);
     if (!form || constness.Folds(node.output()) ||
-        !IsCandidate(node, *form, constness) ||
-        Extent(form->depth[2]).lower() < kFewestChannels ||
-        Extent(form->column).lower() < kFewestChannels) {
+        Extent(form->depth.back()).lower() < fewest_channels ||
+        Extent(form->column).lower() < fewest_channels) {
+      return;
+    }
+    if (!IsCandidate(node, *form, constness)) {
+      UseWinogradAlongLine(node, *form, target, constness, before);
       return;
     }
     Method method = ChooseMethod(node, target);

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/builder/builder.h"
 #include "compiler/graph/text.h"
@@ -49,6 +50,8 @@ Target TargetFor(const Machine& machine) {
   mixed.tile_vectors = target.tile_vectors;
   mixed.integer_dot = target.integer_dot;
   mixed.optimize_size = target.optimize_size;
+  mixed.l1_bytes = target.l1_bytes;
+  mixed.l2_bytes = target.l2_bytes;
   return mixed;
 }
 
@@ -243,6 +246,30 @@ TEST_P(KernelTest, WinogradConvolutions) {
         {{1, 1, 1}, {2, 9, 6}, {1, 13, 18}, {1, 0, 3}}, kTransformed);
 }
 
+TEST_P(KernelTest, WinogradAlongALine) {
+  // Sums of up to 440 products of up to 9, where the transforms round.
+  constexpr Tolerance kTransformed = {0, 2e-3};
+  for (const auto& [size, dilation] :
+       {std::pair(3, 1), {4, 1}, {5, 2}, {11, 3}}) {
+    const Dim length = Symbol();
+    const Value x = Input({2, length, 40});
+    const Value w = Weights({45, 40, size});
+    const Value y =
+        b_->Reduce(kF32, {2, length, 45}, {size, 40}, Combiner::kSum,
+                   [&](const Index& i, const Index& r) {
+                     const Dim at = i[1] + (r[0] - size / 2) * dilation;
+                     return Guard(InRange(at, length), x(i[0], at, r[1]),
+                                  Expr::Float(kF32, 0)) *
+                            w(i[2], r[1], r[0]);
+                   });
+    EXPECT_EQ(absl::StrContains(
+                  Check(Activate(y), {{0}, {1}, {14}, {230}}, kTransformed),
+                  "winograd"),
+              !GetParam().facts.optimize_size);
+  }
+  Check(Activate(Conv(Input({1, 22, 9, 16}), 5, 1, 35)), {{}}, kTransformed);
+}
+
 TEST_P(KernelTest, DepthwiseAndPooling) {
   for (const bool known : {true, false}) {
     for (const auto& [size, stride] : {std::pair(3, 1), {3, 2}, {5, 1}}) {
@@ -326,23 +353,54 @@ TEST_P(KernelTest, QuantisedProductsAreExact) {
 
 TEST_P(KernelTest, QuantisedConvolutionsPadWithTheZeroPoint) {
   for (DType type : {DType::kU8, DType::kI8}) {
-    for (int64_t channels : {3, 20}) {
-      const Value x = Input({1, 7, 6, channels}, type);
+    // The most take Winograd's method where pairs of i16 are multiplied.
+    for (int64_t channels : {3, 20, 66}) {
+      const Value x = Input({1, 11, 7, channels}, type);
       const Value zero = Input({}, type);
       const Value w = Weights({19, channels, 3, 3}, DType::kI8);
-      Check(b_->Reduce(DType::kI32, {1, 7, 6, 19}, {3, 3, channels},
+      Check(b_->Reduce(DType::kI32, {1, 11, 7, 19}, {3, 3, channels},
                        Combiner::kSum, [&](const Index& i, const Index& r) {
                          const Dim row = i[1] + r[0] - 1;
                          const Dim column = i[2] + r[1] - 1;
                          const Expr steps =
                              Cast(DType::kI32, x(i[0], row, column, r[2])) -
                              Cast(DType::kI32, zero());
-                         return Guard(InRange(row, 7) & InRange(column, 6),
+                         return Guard(InRange(row, 11) & InRange(column, 7),
                                       steps, Like(steps, 0)) *
                                 Cast(DType::kI32, w(i[3], r[2], r[0], r[1]));
                        }));
     }
   }
+}
+
+TEST_P(KernelTest, QuantisationRoundsTiesToEvenAndSaturates) {
+  for (const bool known : {true, false}) {
+    const Value x = Input({37, 40});
+    const Value zeros = Input({37}, DType::kU8);
+    Check(b_->Map(DType::kU8, x.shape(), [&](const Index& i) {
+      // Halves from -370 to 370, NaN and infinities.
+      const Expr step = Cast(kF32, i[1] * 37 + i[0] - 740) * 0.5;
+      const Expr value = Select(Eq(x(i), 3), step / (x(i) - 3),
+                                Select(Eq(x(i), 2), Sqrt(-x(i)), step));
+      const Expr zero = known ? Like(step, 7) : Cast(kF32, zeros(i[0]));
+      return Min(Max(Round(value) + zero, 0), 255);
+    }));
+  }
+}
+
+TEST_P(KernelTest, PointwiseAndPoolingTakeBands) {
+  const Dim batch = Symbol();
+  const Value wide = Activate(Conv(Input({batch, 46, 78, 5}), 3, 1, 21));
+  const Value narrow = Conv(wide, 1, 1, 23);
+  const Value pooled =
+      b_->Reduce(kF32, {batch, 23, 39, 23}, {2, 2}, Combiner::kMax,
+                 [&](const Index& i, const Index& r) {
+                   return narrow(i[0], 2 * i[1] + r[0], 2 * i[2] + r[1], i[3]);
+                 });
+  const bool outgrows_cache = !GetParam().facts.optimize_size &&
+                              TargetFor(GetParam()).l2_bytes <= 512 << 10;
+  EXPECT_EQ(absl::StrContains(Check(pooled, {{0}, {2}}), "tiled"),
+            outgrows_cache);
 }
 
 TEST_P(KernelTest, FourBitWeightsStayPacked) {

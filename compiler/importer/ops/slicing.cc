@@ -154,7 +154,7 @@ absl::Status PadFromEdges(OpContext& op, PadMode mode, const Shape& shape,
       shifted[k] = i[k] - before[k];
       inside = inside & InRange(i[k] - Max(before[k], 0), kept[k]);
       folded[k] = Fold(mode, i[k] - Max(before[k], 0), Max(kept[k], 1)) -
-             Min(before[k], 0);
+                  Min(before[k], 0);
     }
     return Guard(inside, x(shifted), x(folded));
   }));

@@ -1,0 +1,110 @@
+// The transforms on either side of the products of a convolution that uses
+// Winograd's method along one axis.
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "compiler/analysis/access.h"
+#include "compiler/analysis/product.h"
+#include "compiler/analysis/winograd.h"
+#include "compiler/kernels/generators.h"
+#include "compiler/kernels/winograd_transforms.h"
+
+namespace kiln::kernels {
+
+using Line = WinogradTransforms::Line;
+
+Dim EmitLineInput(Emitter& e, const Node& node, const Expr& destination,
+                  TaskRange range) {
+  const Reduce& reduce = *node.As<Reduce>();
+  Frame& frame = e.frame();
+  const Index axes = Axes(node.output().shape());
+  const Dim element = axes.front();
+  const Dim tap = Axes(reduce.extents, node.output().rank())[0];
+  const auto side = static_cast<int>(Extent(tap).constant());
+  const Padded padded = SplitPadding(TransformedData(reduce, axes.back()));
+  Expr pixel = frame.Lower(padded.inside);
+  Expr inside = padded.condition ? padded.condition : Expr::Bool(true);
+  Expr place = frame.Lower(destination);
+  const Index loops = SimplifyAxes(frame, absl::MakeConstSpan(axes).subspan(1),
+                                   {&pixel, &inside, &place});
+  WinogradTransforms transforms(e.builder());
+  const auto transform = [&](Emitter& row, const Stretch& stretch,
+                             const Expr& term) {
+    return [&, term] {
+      Emitter inner = row;
+      ForEachVector(
+          inner, loops.back(), stretch,
+          e.target().Lanes(ByteSize(term.dtype())), 1, [&](Emitter& at, int) {
+            Line patch;
+            for (int k = 0; k < side; ++k) {
+              patch.push_back(at.EmitLanes(ReplaceAxis(term, tap, k)));
+            }
+            patch = transforms.Input(patch);
+            for (int k = 0; k < side; ++k) {
+              at.Store(ReplaceAxis(place, element, k), patch[k]);
+            }
+          });
+    };
+  };
+  return ForEachRow(
+      e, loops, range, Expr(), [&](Emitter& row, const Stretch& stretch) {
+        const Expr ends_inside =
+            ReplaceAxis(inside, tap, 0) & ReplaceAxis(inside, tap, side - 1);
+        e.builder().If(
+            row.Emit(ends_inside), transform(row, stretch, pixel),
+            transform(row, stretch, Guard(inside, pixel, Like(pixel, 0))));
+      });
+}
+
+Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination,
+                   TaskRange range) {
+  const Reduce& reduce = *node.As<Reduce>();
+  Frame& frame = e.frame();
+  loops::LoopBuilder& b = e.builder();
+  Index axes = Axes(node.output().shape());
+  const Dim tap = Axes(reduce.extents, node.output().rank())[0];
+  const auto side = static_cast<int>(Extent(tap).constant());
+  const Dim line = LineAxis(node);
+  const int dilation = reduce.tile;
+  const Dim tile = frame.NewAxis(CeilDiv(Extent(line), kLineTile * dilation));
+  const Dim phase = frame.NewAxis(dilation);
+  const Dim step = frame.NewAxis(kLineTile);
+  const Dim position = (tile * kLineTile + step) * dilation + phase;
+  const auto lower = [&](const Expr& expr) {
+    return frame.Lower(ReplaceAxis(expr, line, position));
+  };
+  Expr product = lower(TransformedData(reduce, axes.back()));
+  Expr epilogue = lower(reduce.epilogue);
+  Expr place = lower(destination);
+  Expr exists = Lt(position, Extent(line));
+  axes[Position(line)] = phase;
+  axes.insert(axes.begin() + Position(line), tile);
+  axes = SimplifyAxes(frame, axes, {&product, &epilogue, &place, &exists});
+
+  WinogradTransforms transforms(b);
+  const auto transform = [&](Emitter& at, int) {
+    Line patch;
+    for (int k = 0; k < side; ++k) {
+      patch.push_back(at.EmitLanes(ReplaceAxes(product, {tap, step}, {k, 0})));
+    }
+    const Line sums = transforms.Output(patch, kLineTile);
+    for (int k = 0; k < kLineTile; ++k) {
+      b.If(at.Emit(ReplaceAxis(exists, step, k)), [&] {
+        Emitter pixel = at;
+        pixel.Define(Expr::Accumulator(product.dtype()), sums[k]);
+        pixel.Store(ReplaceAxis(place, step, k),
+                    pixel.Emit(ReplaceAxis(epilogue, step, k)));
+      });
+    }
+  };
+  return ForEachRow(e, axes, range, Expr(),
+                    [&](Emitter& row, const Stretch& stretch) {
+                      ForEachVector(row, axes.back(), stretch,
+                                    e.target().Lanes(ByteSize(product.dtype())),
+                                    1, transform);
+                    });
+}
+
+}  // namespace kiln::kernels
