@@ -113,7 +113,8 @@ def check(scratch: Path, targets: list[str], options: list[str]) -> None:
             expect(changed.executed, f"a change to {MODEL} ran {changed.executed} actions")
             universe = " ".join(f"'{label}'" for label in redone)
             query = f"rdeps(set({universe}), {MODEL_LABEL})"
-            strays = redone - set(bazel("query", "--noimplicit_deps", query).split())
+            # A plain query would download the tools of configurations that are not in use.
+            strays = redone - set(bazel("cquery", "--config=ci", *options, query).split())
             expect(
                 not strays,
                 f"the {len(redone)} targets that they belong to depend on it; "

@@ -12,8 +12,8 @@ from tools.linters.workspace import ROOT, cache_directory, installed, run
 
 CXX_FLAGS = ["-xc++", "-std=c++20", "-DNDEBUG", "-DONNX_ML=1", "-DONNX_NAMESPACE=onnx"]
 FREESTANDING_TARGETS = {"_wasm": "wasm32", "_arm": "aarch64-none-elf"}
-# Where //tools/linters:bundles puts the headers that only a built compiler can write.
-BUNDLES = ROOT / "bazel-bin/tools/linters"
+# Bundles' headers are here once a program's own package, or //tools/linters:bundles, is built.
+BUILT = ROOT / "bazel-bin"
 # A change to one of these can bring a finding to any file.
 SETTINGS = {Path(".clang-tidy"), Path("third_party/locks/sdk.txt")}
 # Parsing these takes half of each file's time, so it is done once.
@@ -69,26 +69,37 @@ def with_includes(source: Path) -> list[Path]:
     return found
 
 
-def bundle_headers(source: Path) -> dict[str, Path | None]:
-    """The generated headers that a C program includes, and the file of each that is built."""
+def bundle_folders(source: Path) -> dict[str, Path | None]:
+    """The generated headers that a program includes, and the include path of each that is built."""
+    ordinary = (ROOT / source.parent, ROOT, installed("sdk") / "include")
+    names = [
+        name
+        for name in included_names(source)
+        if not any((folder / name).is_file() for folder in ordinary)
+    ]
+    if not names:
+        return {}
+    built = [BUILT, *BUILT.glob(f"{source.parent}/*/"), *BUILT.glob("tools/linters/*/")]
     return {
-        name: next(BUNDLES.glob(f"*/{name}"), None)
-        for name in (included_names(source) if source.suffix == ".c" else [])
-        if not (ROOT / source.parent / name).is_file() and not (ROOT / name).is_file()
+        name: next((folder for folder in built if (folder / name).is_file()), None)
+        for name in names
     }
 
 
 def check_file(source: Path, fix: bool, precompiled: list[str]) -> bool:
     sdk = installed("sdk")
-    generated = [header for header in bundle_headers(source).values() if header]
-    flags = compiler_flags(source) + [f"-iquote{header.parent}" for header in generated]
+    folders = {name: folder for name, folder in bundle_folders(source).items() if folder}
+    generated = [folder / name for name, folder in folders.items()]
+    flags = compiler_flags(source) + [f"-iquote{folder}" for folder in folders.values()]
     digest = hashlib.sha256(repr([sdk.name, source, flags]).encode())
     for file in [Path(".clang-tidy"), *with_includes(source), *generated]:
         digest.update(hashlib.sha256(read(file)).digest())
     passed = cache_directory("clang-tidy") / digest.hexdigest()
     if passed.exists():
         return True
-    options = ["--quiet", "--config-file=.clang-tidy", *(["--fix"] if fix else [])]
+    options = ["--quiet", "--config-file=.clang-tidy", "--exclude-header-filter=/bazel-bin/"]
+    if fix:
+        options.append("--fix")
     if source.suffix == ".cc":
         flags += precompiled
     if not run("clang-tidy", *options, source, "--", *flags, *sdk_flags()):
@@ -102,7 +113,7 @@ def affected(files: list[Path], changed: set[Path]) -> list[Path]:
     if changed & SETTINGS:
         return files
     return [
-        file for file in files if bundle_headers(file) or changed.intersection(with_includes(file))
+        file for file in files if bundle_folders(file) or changed.intersection(with_includes(file))
     ]
 
 
@@ -111,8 +122,8 @@ def check(files: list[Path], fix: bool) -> bool:
     # A header is checked as a part of the sources that include it.
     included = {header for source in sources for header in with_includes(source)}
     sources += [file for file in files if file not in included]
-    for source in [source for source in sources if not all(bundle_headers(source).values())]:
-        print(f"clang-tidy: skipped, for want of headers from //tools/linters:bundles: {source}")
+    for source in [source for source in sources if not all(bundle_folders(source).values())]:
+        print(f"clang-tidy: skipped, as Bazel has not built a header that it includes: {source}")
         sources.remove(source)
     # Two runs must not fix the same header at once.
     workers = 1 if fix else len(os.sched_getaffinity(0))
