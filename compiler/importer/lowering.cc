@@ -33,6 +33,8 @@ namespace {
 
 // Each doubles what follows it.
 constexpr int kMaxForks = 5;
+// Each region that closes walks those within it, so a deep node costs more.
+constexpr int kLevelsPerLowering = 8;
 // Marks an error that names its node already.
 constexpr std::string_view kLocated = "kiln/located";
 
@@ -233,7 +235,7 @@ class Lowerer {
   absl::Status RunNode(Scope& scope, const OnnxNode& node,
                        const std::vector<bool>& decisions, Expr& undecided) {
     if (!scope.hidden) {
-      --budget_;
+      budget_ -= 1 + scope.depth / kLevelsPerLowering;
       b_.set_origin(std::make_shared<Origin>(OriginOf(node)));
     }
     const auto run_subgraph = [&](const OnnxGraph& graph,

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import onnx
 
-CONSTANTS = {
-    "half": np.float32(0.5),
-    "one": np.int64([1]),
-    "zero": np.int64([0]),
-    "two": np.int64([2]),
-    "after": np.int64([1 << 62]),
-    "first": np.int64([-1]),
-    "before": np.int64([-(1 << 62)]),
-    "pairs": np.int64([-1, 2]),
-    "halves": np.int64([2, -1]),
-    "rows": np.int64([-1, 4]),
+CONSTANTS: dict[str, Any] = {
+    "half": np.array(0.5, np.float32),
+    "one": np.array([1]),
+    "zero": np.array([0]),
+    "two": np.array([2]),
+    "after": np.array([1 << 62]),
+    "first": np.array([-1]),
+    "before": np.array([-(1 << 62)]),
+    "pairs": np.array([-1, 2]),
+    "halves": np.array([2, -1]),
+    "rows": np.array([-1, 4]),
     "rotation": np.roll(np.eye(4, dtype=np.float32), 1, axis=0),
 }
 
@@ -45,7 +45,7 @@ class Chain:
         header = '<ir_version: 8, opset_import: ["": 17]> g (float[N,4] x) => (float[N,4] y)'
         model = onnx.parser.parse_model(f"{header} {{ {body} }}")
         for name, values in CONSTANTS.items():
-            model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(values), name))
+            model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
         return model
 
     def expected(self, nodes: int, x: Any) -> Any:
