@@ -1,6 +1,7 @@
 """onnxruntime's own operators, with expected values made from the standard ones."""
 
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import ml_dtypes
@@ -76,6 +77,20 @@ def multi_head_attention() -> Iterator[Case]:
     causal = hide(np.tri(3, 7, 4))
     y = attend(q, present[0], present[1], causal)
     yield case("Attention", [*layer, None, past], y, present, num_heads=2, unidirectional=1)
+    whole = r.whole(np.int32, 2, 1, 9, 9, high=2) | np.eye(9, dtype=np.int32)
+    y = attend(q, present[0], present[1], hide(whole[:, :, 4:7, :7]))
+    yield case("Attention", [*layer, whole, past], y, present, num_heads=2)
+    for width in (4, 2):
+        angles = np.arange(4, 7)[:, None] * 1e4 ** -(np.arange(0, width, 2) / width)
+        tables = [np.stack([f(angles)] * 2).astype(np.float32) for f in (np.cos, np.sin)]
+        turned = [
+            reference("RotaryEmbedding", part, *tables, rotary_embedding_dim=width)
+            for part in (q, k)
+        ]
+        cache = np.concatenate([past, np.stack([turned[1], v])], 3)
+        y = attend(turned[0], cache[0], cache[1])
+        rotary = {"do_rotary": 1, "rotary_embedding_dim": width % 4}
+        yield case("Attention", [*layer, None, past], y, cache, num_heads=2, **rotary)
     uneven = [heads(part) for part in np.split(x @ w + bias, [6, 12], -1)]
     y = attend(uneven[0], uneven[1], uneven[2], scale=0.25)
     yield case("Attention", layer, y, num_heads=2, qkv_hidden_sizes=[6, 6, 12], scale=0.25)
@@ -211,4 +226,53 @@ def block_quantized() -> Iterator[Case]:
     yield case("GatherBlockQuantized", inputs, weights[:, ids], block_size=16, gather_axis=1)
 
 
-FAMILIES = (fused, multi_head_attention, group_query_attention, quantized, block_quantized)
+def bitsandbytes() -> Iterator[Case]:
+    r = Random("bitsandbytes")
+    fp4 = np.array([0, 1 / 16, 8, 12, 4, 6, 2, 3]) / 12
+    # NF4's codes are quantiles of the normal distribution.
+    quantile, edge = np.vectorize(NormalDist().inv_cdf), 0.9677083
+    sides = [-quantile(np.linspace(edge, 0.5, 8)), quantile(np.linspace(0.5, edge, 9))[1:]]
+    books = [np.concatenate([fp4, -fp4]), np.concatenate(sides) / quantile(edge)]
+    for quant_type, (n, k) in ((0, (7, 9)), (1, (7, 9)), (1, (80, 128))):
+        x, largest = r(2, 3, k), r(-(-n * k // 16)) / 4
+        packed = r.whole(np.uint8, -(-n * k // 2))
+        codes = np.stack([packed >> 4, packed & 15], 1).ravel()[: n * k]
+        weights = (books[quant_type][codes] * largest.repeat(16)[: n * k]).reshape(n, k)
+        y = x @ weights.T.astype(np.float32)
+        inputs: list[Input] = [x, Fixed(packed), Fixed(largest)]
+        yield case("MatMulBnb4", inputs, y, K=k, N=n, block_size=16, quant_type=quant_type)
+
+
+def rounded(x: Array) -> Any:
+    level, scale, zero = Case("DynamicQuantizeLinear", [x], outputs=3).results()
+    return (level.astype(np.float32) - zero) * scale
+
+
+def quantized_lstm() -> Iterator[Case]:
+    r = Random("quantized_lstm")
+    x, bias, h0, c0 = r(3, 2, 5), r(2, 32), r(2, 2, 4), r(2, 2, 4)
+    for dtype, shape in ((np.int8, (2, 16)), (np.uint8, (2,))):
+        levels = [r.whole(dtype, 2, depth, 16, high=64) for depth in (5, 4)]
+        scale, zero = (r(*shape) + 2) / 200, np.full(shape, 0 if dtype is np.int8 else 50, dtype)
+        w, u = ((q.astype("f") - zero.reshape(2, 1, -1)) * scale.reshape(2, 1, -1) for q in levels)
+        y, h, c = np.zeros((3, 2, 2, 4), np.float32), h0.copy(), c0.copy()
+        for d, times in enumerate([(0, 1, 2), (2, 1, 0)]):
+            for t in times:
+                sums = rounded(x)[t] @ w[d] + rounded(h[d]) @ u[d] + bias[d, :16] + bias[d, 16:]
+                enter, leave, keep, _ = np.split(1 / (1 + np.exp(-sums)), 4, 1)
+                c[d] = keep * c[d] + enter * np.tanh(sums[:, 12:])
+                y[t, d] = h[d] = leave * np.tanh(c[d])
+        parameters = [Fixed(scale), Fixed(zero)] * 2
+        inputs = [x, *map(Fixed, levels), Fixed(bias), None, h0, c0, None, *parameters]
+        yield case("DynamicQuantizeLSTM", inputs, y, h, c, hidden_size=4, direction="bidirectional")
+
+
+FAMILIES = (
+    fused,
+    multi_head_attention,
+    group_query_attention,
+    quantized,
+    block_quantized,
+    bitsandbytes,
+    quantized_lstm,
+)

@@ -1,4 +1,6 @@
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -145,6 +147,56 @@ absl::Status LowerMatMulNBits(OpContext& op) {
       }));
 }
 
+// What each code of bitsandbytes stands for, as a share of its block's largest.
+absl::StatusOr<Value> CodeBook(OpContext& op) {
+  constexpr int kCodes = 16;
+  static constexpr std::array<std::array<float, kCodes>, 2> kFp4AndNf4 = {{
+      {0, 1.0F / 192, 2.0F / 3, 1, 1.0F / 3, 0.5, 1.0F / 6, 0.25, -0.0F,
+       -1.0F / 192, -2.0F / 3, -1, -1.0F / 3, -0.5, -1.0F / 6, -0.25},
+      {-1, -0.696192801F, -0.525073051F, -0.394917488F, -0.284441382F,
+       -0.18477343F, -0.0910500363F, 0, 0.0795802996F, 0.160930201F,
+       0.246112302F, 0.337915242F, 0.440709829F, 0.562617004F, 0.722956836F, 1},
+  }};
+  const int64_t type = op.Int("quant_type", -1);
+  if (type != 0 && type != 1) {
+    return Invalid("quant_type must be 0 (FP4) or 1 (NF4)");
+  }
+  Tensor book(DType::kF32, {kCodes});
+  std::memcpy(book.mutable_data(), kFp4AndNf4[type].data(), book.byte_size());
+  return op.b.Constant(book);
+}
+
+// Blocks run on from one row to the next, and a byte's high half comes first.
+absl::Status LowerMatMulBnb4(OpContext& op) {
+  KILN_ASSIGN_OR_RETURN(const Value book, CodeBook(op));
+  KILN_ASSIGN_OR_RETURN(const Shape shape,
+                        ValidShape(op.b, {op.Int("N", -1), op.Int("K", -1)}));
+  const int64_t block_size = op.Int("block_size", 0);
+  if (block_size < 1) return Invalid("block_size must be positive");
+  if (op.input(1).dtype() != DType::kU8) return Invalid("B must hold bytes");
+  const Dim count = Product(shape);
+  KILN_ASSIGN_OR_RETURN(const Value bytes,
+                        Viewed(op, op.input(1), {CeilDiv(count, 2)}, "B"));
+  KILN_ASSIGN_OR_RETURN(
+      const Value largest,
+      Viewed(op, op.input(2), {CeilDiv(count, block_size)}, "absmax"));
+  const Value a = op.input(0);
+  const Value weights =
+      op.b.Map(ComputeType(a.dtype()), shape, [&](const Index& i) {
+        const Dim at = Linearize(i, shape);
+        const Expr code =
+            (bytes(FloorDiv(at, 2)) >> Cast(DType::kU8, 4 - Mod(at, 2) * 4)) &
+            15;
+        return book(code) *
+               Cast(DType::kF32, largest(FloorDiv(at, block_size)));
+      });
+  KILN_ASSIGN_OR_RETURN(
+      const Value product,
+      MatrixProduct(
+          op, {a}, {.value = weights, .transposed = op.Int("transB", 1) != 0}));
+  return op.SetOutput(0, op.b.Cast(a.dtype(), product));
+}
+
 // A quantised table, whose bytes are unpacked only where they are read.
 struct Table {
   Value data;
@@ -219,6 +271,7 @@ absl::Span<const Operator> BlockQuantizedOperators() {
   static constexpr Operator kOperators[] = {
       Microsoft<LowerGatherBlockQuantized, "NIFi">("GatherBlockQuantized",
                                                    "one scale for each block"),
+      Microsoft<LowerMatMulBnb4, "FIF">("MatMulBnb4"),
       Microsoft<LowerMatMulNBits, "FIFnif">("MatMulNBits",
                                             "no weight_prepacked"),
   };

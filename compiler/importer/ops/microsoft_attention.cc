@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -74,11 +75,21 @@ absl::Status CheckKeyMask(OpContext& op, const Value& mask,
         "the mask's length does not fit the batch");
   }
   if (mask.rank() == 2) return op.RequireBroadcastsTo(mask, {batch, scores[3]});
+  if (mask.rank() == 4) {
+    KILN_RETURN_IF_ERROR(RequireShape(
+        op, mask, {batch, 1, mask.dim(2), mask.dim(2)}, "the mask"));
+    return op.b.Require(Le(scores[2], scores[3]) & Le(scores[3], mask.dim(2)),
+                        "the mask is smaller than the sequence");
+  }
   return RequireShape(op, mask, {batch, scores[2], scores[3]}, "the mask");
 }
 
 // A mask holds flags, or each sequence's end and then perhaps its start.
 Expr IsVisible(const Value& mask, const Index& i, const Shape& scores) {
+  // Megatron's covers the longest sequence, whose last rows are the queries'.
+  if (mask.rank() == 4) {
+    return Gt(mask(i[0], 0, scores[3] - scores[2] + i[2], i[3]), 0);
+  }
   if (mask.rank() == 3) return Gt(mask(i[0], i[2], i[3]), 0);
   if (mask.rank() == 2) {
     return Gt(
@@ -118,13 +129,34 @@ Value Attend(GraphBuilder& b, const Heads& heads, const Value& scores) {
                                    Softmax(b, scores, 3, 4), heads.values));
 }
 
+// GPT-NeoX's rotary embedding, for tokens from position `first`.
+absl::Status RotateByPosition(OpContext& op, Dim first, Heads& heads) {
+  constexpr double kBase = 10000;
+  const int64_t given = op.Int("rotary_embedding_dim", 0);
+  const Dim pairs = FloorDiv(given > 0 ? given : heads.queries.dim(3), 2);
+  const auto table = [&](Op function) {
+    return op.b.Map(
+        DType::kF32, {1, heads.queries.dim(2), pairs}, [&](const Index& i) {
+          const Expr share = Cast(DType::kF32, i[2]) / Cast(DType::kF32, pairs);
+          const Expr angle =
+              Cast(DType::kF32, first + i[1]) * Exp(share * -std::log(kBase));
+          return Expr::Apply(function, {angle});
+        });
+  };
+  const Angles angles = {table(Op::kCos), table(Op::kSin)};
+  for (Value* x : {&heads.queries, &heads.keys}) {
+    KILN_ASSIGN_OR_RETURN(*x,
+                          Rotate(op, *x, angles, pairs, /*interleaved=*/false));
+  }
+  return absl::OkStatus();
+}
+
 // What follows the projection in Attention and QAttention, whose cache holds
 // keys and values in one tensor.
 absl::Status AttendProjected(OpContext& op, const Value& projected,
                              const Value& mask, const Value& past,
                              const Value& bias) {
-  KILN_RETURN_IF_ERROR(
-      Refuse(op, {}, {"do_rotary", "past_present_share_buffer"}));
+  KILN_RETURN_IF_ERROR(Refuse(op, {}, {"past_present_share_buffer"}));
   KILN_RETURN_IF_ERROR(op.RequireRank(projected, 3));
   const std::vector<int64_t> given = op.Ints("qkv_hidden_sizes");
   if (!given.empty() && (given.size() != 3 || std::ranges::min(given) < 0)) {
@@ -135,8 +167,12 @@ absl::Status AttendProjected(OpContext& op, const Value& projected,
       Unpack(op, projected,
              given.empty() ? Shape(3, FloorDiv(projected.dim(2), 3))
                            : MakeShape(given)));
+  if (past) KILN_RETURN_IF_ERROR(op.RequireRank(past, 5));
+  const Dim earlier = past ? past.dim(3) : 0;
+  if (op.Int("do_rotary", 0) != 0) {
+    KILN_RETURN_IF_ERROR(RotateByPosition(op, earlier, heads));
+  }
   if (past) {
-    KILN_RETURN_IF_ERROR(op.RequireRank(past, 5));
     KILN_RETURN_IF_ERROR(
         RequireShape(op, past, Replaced(past.shape(), 0, 2), "past"));
     KILN_ASSIGN_OR_RETURN(
@@ -145,9 +181,8 @@ absl::Status AttendProjected(OpContext& op, const Value& projected,
         heads.values,
         AppendToCache(op, TakeAt(op.b, past, 0, 1), heads.values));
   }
-  KILN_ASSIGN_OR_RETURN(
-      const Value scores,
-      MaskedScores(op, heads, past ? past.dim(3) : 0, mask, bias));
+  KILN_ASSIGN_OR_RETURN(const Value scores,
+                        MaskedScores(op, heads, earlier, mask, bias));
   if (op.has_output(1)) {
     const Shape& shape = heads.keys.shape();
     KILN_RETURN_IF_ERROR(RequireShape(op, heads.values, shape, "the values"));
@@ -430,8 +465,7 @@ absl::Status LowerGroupQueryAttention(OpContext& op) {
 }  // namespace
 
 absl::Span<const Operator> MicrosoftAttentionOperators() {
-  static constexpr std::string_view kPackedLimits =
-      "no do_rotary, shared cache buffer or mask of rank 4";
+  static constexpr std::string_view kPackedLimits = "no shared cache buffer";
   static constexpr Operator kOperators[] = {
       Microsoft<LowerAttention, "FFfiff">("Attention", kPackedLimits),
       Microsoft<LowerGroupQueryAttention, "FffffIIffiff">(

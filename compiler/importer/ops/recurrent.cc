@@ -12,6 +12,8 @@
 #include "compiler/importer/ops/activation.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
+#include "compiler/importer/ops/quantization.h"
+#include "compiler/importer/ops/signature.h"
 #include "compiler/support/status.h"
 
 namespace kiln::importer {
@@ -27,6 +29,8 @@ enum Input : uint8_t {
   kLengths,
   kFirstState,
   kPeepholes = 7,
+  kWeightsScale,  // each is followed by its zero point
+  kRecurrenceScale = 10,
 };
 
 enum class Direction : uint8_t { kForward, kReverse, kBidirectional };
@@ -37,10 +41,26 @@ struct Sizes {
   Dim hidden;
 };
 
+// W and R, as [direction, gate * hidden, depth].
+struct Weights {
+  Value input;
+  Value recurrent;
+  bool round_operands = false;  // to 256 levels over their range
+
+  Value Operand(GraphBuilder& b, const Value& x) const {
+    if (!round_operands) return x;
+    const Quantized levels = QuantizeDynamically(b, x);
+    return MapElements(b, x.dtype(), levels.value, [&](const Expr& level) {
+      return Dequantize(level, levels.scale(), levels.zero_point());
+    });
+  }
+};
+
 // What a cell needs to take one step in one direction. States are shaped
 // [batch, hidden], and the first is the hidden state.
 struct Step {
   OpContext& op;
+  const Weights& weights;
   Sizes sizes;
   int direction;
   absl::Span<const Activation> activations;
@@ -55,12 +75,13 @@ struct Step {
 
   // The product of `state` with the recurrent weights of `count` gates.
   Value Recur(const Value& state, int first_gate, int count) const {
-    const Value weights = op.input(kRecurrence);
+    const Value operand = weights.Operand(op.b, state);
     return op.b.Reduce(
         dtype(), {sizes.batch, sizes.hidden * count}, {sizes.hidden},
         Combiner::kSum, [&](const Index& i, const Index& r) {
-          return state(i[0], r[0]) *
-                 weights(direction, sizes.hidden * first_gate + i[1], r[0]);
+          return operand(i[0], r[0]) *
+                 weights.recurrent(direction, sizes.hidden * first_gate + i[1],
+                                   r[0]);
         });
   }
 
@@ -191,7 +212,11 @@ absl::StatusOr<std::vector<Activation>> ReadActivations(const OpContext& op,
 class Recurrence {
  public:
   Recurrence(OpContext& op, Cell cell)
+      : Recurrence(op, std::move(cell),
+                   {op.input(kWeights), op.input(kRecurrence)}) {}
+  Recurrence(OpContext& op, Cell cell, Weights weights)
       : op_(op),
+        weights_(std::move(weights)),
         cell_(std::move(cell)),
         batch_first_(op.Int("layout", 0) != 0),
         dtype_(op.input(kInput).dtype()),
@@ -235,13 +260,18 @@ class Recurrence {
     return batch_first_ ? Join(batch, outer, inner) : Join(outer, batch, inner);
   }
 
+  Value InputOrWeights(int input) const {
+    if (input == kWeights) return weights_.input;
+    return input == kRecurrence ? weights_.recurrent : op_.input(input);
+  }
+
   absl::Status CheckShapes() {
     const Value x = op_.input(kInput);
     KILN_RETURN_IF_ERROR(op_.RequireRank(x, 3));
-    KILN_RETURN_IF_ERROR(op_.RequireRank(op_.input(kRecurrence), 3));
+    KILN_RETURN_IF_ERROR(op_.RequireRank(weights_.recurrent, 3));
     sizes_ = {.steps = x.dim(batch_first_ ? 1 : 0),
               .batch = x.dim(batch_first_ ? 0 : 1),
-              .hidden = op_.input(kRecurrence).dim(2)};
+              .hidden = weights_.recurrent.dim(2)};
     if (op_.has_attribute("hidden_size")) {
       KILN_ASSIGN_OR_RETURN(
           sizes_.hidden,
@@ -261,7 +291,7 @@ class Recurrence {
     };
     int input = kWeights;
     for (const auto& [name, shape] : expected) {
-      if (const Value value = op_.input(input++)) {
+      if (const Value value = InputOrWeights(input++)) {
         KILN_RETURN_IF_ERROR(RequireShape(op_, value, shape, name));
       }
     }
@@ -281,8 +311,8 @@ class Recurrence {
   }
 
   Value ProjectInput(int direction) const {
-    const Value x = op_.input(kInput);
-    const Value weights = op_.input(kWeights);
+    const Value x = weights_.Operand(op_.b, op_.input(kInput));
+    const Value& weights = weights_.input;
     const Value bias = op_.input(kBias);
     const DType wide = ComputeType(dtype_);
     const Dim rows = sizes_.hidden * cell_.gates;
@@ -308,6 +338,7 @@ class Recurrence {
     const size_t count = cell_.activations.size();
     Step step = {
         .op = op_,
+        .weights = weights_,
         .sizes = sizes_,
         .direction = direction,
         .activations =
@@ -365,6 +396,7 @@ class Recurrence {
   }
 
   OpContext& op_;
+  Weights weights_;
   Cell cell_;
   bool batch_first_;
   DType dtype_;
@@ -391,18 +423,57 @@ absl::Status LowerGru(OpContext& op) {
       .Lower();
 }
 
+Cell LstmCell() {
+  return {.gates = 4,
+          .states = 2,
+          .activations = {"Sigmoid", "Tanh", "Tanh"},
+          .advance = AdvanceLstm};
+}
+
 absl::Status LowerLstm(OpContext& op) {
-  return Recurrence(op, {.gates = 4,
-                         .states = 2,
-                         .activations = {"Sigmoid", "Tanh", "Tanh"},
-                         .advance = AdvanceLstm})
-      .Lower();
+  return Recurrence(op, LstmCell()).Lower();
+}
+
+// From [direction, depth, gate * hidden], with a scale and a zero point for
+// each direction or each column.
+absl::StatusOr<Value> RealWeights(OpContext& op, Input input,
+                                  Input first_parameter) {
+  const Value levels = op.input(input);
+  const Value scale = op.input(first_parameter);
+  const Value zero = op.input(first_parameter + 1);
+  KILN_RETURN_IF_ERROR(op.RequireRank(levels, 3));
+  const Shape shape = {levels.dim(0), levels.dim(2), levels.dim(1)};
+  const int rank = scale.rank() == 1 ? 1 : 2;
+  KILN_RETURN_IF_ERROR(RequireShape(op, scale, Before(shape, rank), "a scale"));
+  KILN_RETURN_IF_ERROR(
+      RequireShape(op, zero, Before(shape, rank), "a zero point"));
+  return op.b.Map(DType::kF32, shape, [&](const Index& i) {
+    return Dequantize(levels(i[0], i[2], i[1]), scale(Before(i, rank)),
+                      zero(Before(i, rank)));
+  });
+}
+
+absl::Status LowerDynamicQuantizeLstm(OpContext& op) {
+  for (const int k : std::array<int, 5>{kInput, kBias, kFirstState,
+                                        kFirstState + 1, kPeepholes}) {
+    if (op.has_input(k) && op.input(k).dtype() != DType::kF32) {
+      return Invalid("input ", k, " must be f32");
+    }
+  }
+  Weights weights = {.round_operands = true};
+  KILN_ASSIGN_OR_RETURN(weights.input,
+                        RealWeights(op, kWeights, kWeightsScale));
+  KILN_ASSIGN_OR_RETURN(weights.recurrent,
+                        RealWeights(op, kRecurrence, kRecurrenceScale));
+  return Recurrence(op, LstmCell(), weights).Lower();
 }
 
 }  // namespace
 
 absl::Span<const Operator> RecurrentOperators() {
   static constexpr Operator kOperators[] = {
+      Microsoft<LowerDynamicQuantizeLstm, "FIIfifffFIFI">(
+          "DynamicQuantizeLSTM"),
       {"GRU", LowerGru},
       {"LSTM", LowerLstm},
       {"RNN", LowerRnn},
