@@ -46,7 +46,8 @@ def branch(g: Graph) -> Value:
 
 
 def loop(g: Graph) -> Value:
-    x = tensors.single(g, 1)
+    # The weights of the wider inputs outgrow a cache, as a recurrent network's do.
+    x = tensors.single(g, 1) if g.chance(0.8) else g.input([g.size(1, 1, 3), g.choice(128, 130)])
     stacks = g.chance(0.5)
     initial = [x, g.choice(x, g.input(x.shape))]
     with g.body() as nodes:

@@ -106,6 +106,31 @@ def winograd(g: Graph) -> Value:
     return _convolve(g, x, [filters, fixed(x.shape[1]), 3, 3], attributes)
 
 
+def line_form(g: Graph) -> tuple[list[Size], list[int], dict[str, Any]]:
+    """An input, weights and attributes about large enough for Winograd's method along one axis."""
+    channels, groups = g.choice(8, 16, 17, 24, 32), g.choice(1, 1, 1, 2)
+    across = [g.size(3, 5, 9)] if g.chance(0.4) else []
+    length = g.size(*((13, 22, 31) if across else (45, 64, 99, 230)))
+    kernel = [g.choice(2, 3, 3, 3, 4, 5, 7, 11), *(g.choice(1, 3) for _ in across)]
+    if across and g.chance(0.2):
+        kernel, length, across = [1, kernel[0]], across[0], [length]
+    return (
+        [g.size(1, 1, 2), channels * groups, length, *across],
+        [g.choice(16, 19, 32) * groups, channels, *kernel],
+        {
+            "group": groups,
+            "pads": [g.choice(k // 2, k // 2, 0, k) for k in kernel * 2],
+            "dilations": [g.choice(1, 1, 2, 3) for _ in kernel],
+            "strides": [g.choice(*[1] * 9, 2), *(g.choice(1, 2) for _ in across)],
+        },
+    )
+
+
+def line(g: Graph) -> Value:
+    shape, weights, attributes = line_form(g)
+    return _convolve(g, g.input(shape), weights, attributes)
+
+
 def conv_transpose(g: Graph) -> Value:
     x = image(g)
     (filters, each, *kernel), attributes = conv_form(g, x)
@@ -293,5 +318,5 @@ def attention(g: Graph) -> Value:
 
 
 IMAGE_PATTERNS = [conv, conv, conv, conv, winograd, winograd, conv_transpose, pool, pool, excite]
-IMAGE_PATTERNS += [resize, shuffle, normalize_channels]
+IMAGE_PATTERNS += [line, resize, shuffle, normalize_channels]
 ROW_PATTERNS = [matmul, matmul, matmul, gemm, einsum, softmax, normalize_rows, attention]

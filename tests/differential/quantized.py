@@ -8,7 +8,14 @@ import numpy as np
 import onnx
 
 from tests.differential.graph import Graph, Value, fixed, require
-from tests.differential.networks import conv_form, depth_scale, finish, image_shape, window
+from tests.differential.networks import (
+    conv_form,
+    depth_scale,
+    finish,
+    image_shape,
+    line_form,
+    window,
+)
 from tests.differential.tensors import single
 
 
@@ -129,6 +136,13 @@ def integer_product(g: Graph) -> Value:
     return finish(g, scaled)
 
 
+def integer_line(g: Graph) -> Value:
+    shape, weights, attributes = line_form(g)
+    x = g.input(shape, g.choice(np.uint8, np.int8))
+    w = g.weights(weights, g.choice(np.uint8, np.int8))
+    return g.op("ConvInteger", x, w, _zero_point(g, x.dtype), _zero_point(g, w.dtype), **attributes)
+
+
 def narrow_weights(g: Graph) -> Value:
     """Floats times weights of 4 or 8 bits, with a scale for each block."""
     require(g.opset >= 21)
@@ -155,4 +169,4 @@ def narrow_weights(g: Graph) -> Value:
     return finish(g, g.op("MatMul", x, g.op("Transpose", weights) if transposed else weights))
 
 
-PATTERNS = [qdq_chain, qdq_chain, integer_product, narrow_weights, narrow_weights]
+PATTERNS = [qdq_chain, qdq_chain, integer_product, integer_line, narrow_weights, narrow_weights]
