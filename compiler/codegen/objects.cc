@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdint>
+#include <fstream>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,8 +16,10 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/codegen/codegen.h"
+#include "compiler/support/interrupts.h"
 #include "compiler/support/status.h"
 #include "lld/Common/Driver.h"
 #include "llvm/BinaryFormat/ELF.h"
@@ -48,14 +52,15 @@ absl::StatusOr<std::unique_ptr<ObjectFile>> Parse(std::string_view object) {
 }
 
 absl::Status TemporaryFileError(std::error_code error) {
-  return absl::UnavailableError(
-      absl::StrCat("cannot use a temporary file for linking: ", error.message(),
-                   "; set TMPDIR to a writable folder"));
+  return absl::UnavailableError(absl::StrCat(
+      "cannot write a temporary file for linking: ", error.message(),
+      "; set TMPDIR to a writable folder"));
 }
 
 // lld works only on files, and on one link at a time.
 absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
                                       absl::Span<const NamedObject> objects) {
+  const DeferredInterrupts interrupts;
   llvm::SmallString<128> path;
   if (const std::error_code error =
           llvm::sys::fs::createUniqueDirectory("kiln", path))
@@ -66,13 +71,11 @@ absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
   };
   for (const NamedObject& object : objects) {
     arguments.push_back(absl::StrCat(folder, "/", arguments.size(), ".o"));
-    llvm::Error error =
-        llvm::writeToOutput(arguments.back(), [&](llvm::raw_ostream& file) {
-          file << object.bytes;
-          return llvm::Error::success();
-        });
-    if (error)
-      return TemporaryFileError(llvm::errorToErrorCode(std::move(error)));
+    // LLVM's own streams end the process if a write fails.
+    std::ofstream file(arguments.back(), std::ios::binary);
+    if (!(file << object.bytes << std::flush)) {
+      return TemporaryFileError({errno, std::generic_category()});
+    }
   }
   const std::string output = folder + "/model";
   arguments.insert(arguments.end(),
@@ -89,6 +92,12 @@ absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
   const lld::Result result = lld::lldMain(
       pointers, stream, stream,
       {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
+  for (const std::errc cause :
+       {std::errc::no_space_on_device, std::errc::file_too_large}) {
+    const std::error_code error = std::make_error_code(cause);
+    if (absl::StrContains(messages, error.message()))
+      return TemporaryFileError(error);
+  }
   if (result.retCode != 0)
     return absl::InternalError(absl::StrCat("linking failed: ", messages));
   const auto linked = llvm::MemoryBuffer::getFile(output);

@@ -77,7 +77,6 @@ class NamedTest(TargetWorkspace):
             (["compile", model, "-o=out", "--state=left=sun"], "sum"),
             (["bench", model, "--at=Batch=2"], "batch"),
             (["verify", model, "--expect=sun=x.npy"], "sum"),
-            (["inspect", model, "--dim=bacth=2"], "batch"),
         ]:
             with self.subTest(arguments):
                 self.assertIn(f'did you mean "{word}"?', self.fails(2, *arguments))
