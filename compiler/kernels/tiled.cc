@@ -6,25 +6,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
+#include "compiler/analysis/in_place.h"
 #include "compiler/analysis/tiles.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/kernels/generators.h"
 
 namespace kiln::kernels {
 namespace {
-
-// Whether a member reads `value` only just before writing the same element.
-bool CanOverwrite(const Node& node, const Value& value) {
-  const Map* map = node.As<Map>();
-  if (map == nullptr || value.shape() != node.output().shape() ||
-      ByteSize(value.dtype()) != ByteSize(node.output().dtype())) {
-    return false;
-  }
-  const Expr element = value(Axes(value.shape()));
-  return std::ranges::all_of(Loads(map->body), [&](const Expr& load) {
-    return load.source() != value || load == element;
-  });
-}
 
 // Gives each value between members its offset in scratch.
 absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
@@ -39,7 +27,7 @@ absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
     const std::vector<Value> inputs = Inputs(nodes[i]);
     const auto reused = std::ranges::find_if(inputs, [&](const Value& input) {
       return offsets.contains(input) && last_use[input] == i &&
-             CanOverwrite(nodes[i], input);
+             MayOverwrite(nodes[i], input);
     });
     const Value& output = nodes[i].output();
     const Dim offset =

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/graph/effects.h"
 #include "compiler/graph/traversal.h"
-#include "compiler/plan/in_place.h"
+#include "compiler/analysis/in_place.h"
 #include "compiler/plan/typical_sizes.h"
 
 namespace kiln {

@@ -12,7 +12,7 @@
 #include "compiler/graph/dim.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/graph.h"
-#include "compiler/plan/in_place.h"
+#include "compiler/analysis/in_place.h"
 #include "compiler/plan/plan.h"
 #include "compiler/plan/typical_sizes.h"
 #include "compiler/support/check.h"

@@ -1,5 +1,5 @@
-#ifndef KILN_COMPILER_PLAN_IN_PLACE_H_
-#define KILN_COMPILER_PLAN_IN_PLACE_H_
+#ifndef KILN_COMPILER_ANALYSIS_IN_PLACE_H_
+#define KILN_COMPILER_ANALYSIS_IN_PLACE_H_
 
 #include "compiler/graph/graph.h"
 
@@ -11,4 +11,4 @@ bool MayOverwrite(const Node& node, const Value& input);
 
 }  // namespace kiln
 
-#endif  // KILN_COMPILER_PLAN_IN_PLACE_H_
+#endif  // KILN_COMPILER_ANALYSIS_IN_PLACE_H_

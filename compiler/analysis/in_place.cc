@@ -1,4 +1,4 @@
-#include "compiler/plan/in_place.h"
+#include "compiler/analysis/in_place.h"
 
 #include <optional>
 
