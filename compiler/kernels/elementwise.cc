@@ -59,6 +59,15 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
   Expr value = e.frame().Lower(body);
   Expr place = e.frame().Lower(destination);
   std::vector<Dim> loops = SimplifyAxes(e.frame(), axes, {&value, &place});
+  const Dim last = loops.empty() ? Dim(0) : loops.back();
+  if (loops.size() > 1 &&
+      Interleaves(e.target(), loops.end()[-2], last, value, place)) {
+    loops.pop_back();
+    return ForEachRow(
+        e, loops, range, value, [&](Emitter& row, const Stretch& stretch) {
+          StoreInterleaved(row, loops.back(), stretch, last, value, place);
+        });
+  }
   if (const std::optional<Dim> tasks =
           EmitTransposingMap(e, loops, value, place, range)) {
     return *tasks;
@@ -67,7 +76,6 @@ Dim EmitMap(Emitter& e, absl::Span<const Dim> axes, const Expr& body,
           EmitPaddingMap(e, loops, value, place, range)) {
     return *tasks;
   }
-  const Dim last = loops.empty() ? Dim(0) : loops.back();
   return ForEachRow(e, loops, range, value,
                     [&](Emitter& row, const Stretch& stretch) {
                       StoreGuardedRow(row, last, stretch, value, place);

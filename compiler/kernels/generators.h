@@ -53,6 +53,13 @@ std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes,
                                   const Expr& value, const Expr& place,
                                   TaskRange range);
 
+// Whether a few rows along `axis`, which `member` counts, are stored element by
+// element in turn, as in a shuffle of channels or an image's colours.
+bool Interleaves(const Target& target, Dim axis, Dim member, const Expr& value,
+                 const Expr& place);
+void StoreInterleaved(Emitter& e, Dim axis, const Stretch& stretch, Dim member,
+                      const Expr& value, const Expr& place);
+
 // Clears some scratch, which taps that fall in the padding can then read.
 Reg Zeros(const Emitter& e, Dim bytes);
 

@@ -58,9 +58,14 @@ std::optional<Dim> EmitPaddingMap(Emitter& e, absl::Span<const Dim> axes,
   loops::LoopBuilder& b = e.builder();
   const absl::Span<const Dim> inner = axes.subspan(k);
   const auto store = [&](Emitter at, Reg begin, Reg end, const Expr& element) {
+    const Stretch stretch{begin, end, b.KnownInt(b.Sub(end, begin))};
     if (inner.empty()) {
-      StoreRow(at, axis, {begin, end, b.KnownInt(b.Sub(end, begin))}, element,
-               place);
+      StoreRow(at, axis, stretch, element, place);
+      return;
+    }
+    if (inner.size() == 1 &&
+        Interleaves(e.target(), axis, inner[0], element, place)) {
+      StoreInterleaved(at, axis, stretch, inner[0], element, place);
       return;
     }
     b.For(begin, end, 1, [&](Reg i) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "compiler/analysis/access.h"
 #include "compiler/kernels/generators.h"
 
@@ -17,16 +18,34 @@ namespace {
 constexpr int kElementBytes = 4;
 constexpr int kWidestSquare = 8;
 
-std::vector<Reg> Turn(loops::LoopBuilder& b, std::vector<Reg> rows) {
-  const auto side = static_cast<int64_t>(rows.size());
-  for (int64_t round = 1; round < side; round *= 2) {
-    std::vector<Reg> next;
-    for (int64_t r = 0; r < side; ++r) {
-      std::vector<int64_t> zip(side);
-      for (int64_t lane = 0; lane < side; ++lane) {
-        zip[lane] = r % 2 * (side / 2) + lane / 2 + lane % 2 * side;
+// The first lane of every row, then the second, and so on. With as many rows as
+// lanes, that turns a square.
+std::vector<Reg> Interleave(loops::LoopBuilder& b, std::vector<Reg> rows) {
+  const int64_t count = std::ssize(rows);
+  const int64_t lanes = rows[0].type.lanes;
+  if (lanes == 1) return rows;
+  std::vector<int64_t> picks(lanes);
+  if (count == 3) {
+    std::vector<int64_t> both(2 * lanes);
+    absl::c_iota(both, 0);
+    const Reg pair = b.Shuffle(rows[0], rows[1], both);
+    const Reg last = b.Shuffle(rows[2], rows[2], both);
+    for (int64_t r = 0; r < count; ++r) {
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        const int64_t element = r * lanes + lane;
+        picks[lane] = element % count * lanes + element / count;
       }
-      next.push_back(b.Shuffle(rows[r / 2], rows[r / 2 + side / 2], zip));
+      rows[r] = b.Shuffle(pair, last, picks);
+    }
+    return rows;
+  }
+  for (int64_t round = 1; round < count; round *= 2) {
+    std::vector<Reg> next;
+    for (int64_t r = 0; r < count; ++r) {
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        picks[lane] = r % 2 * (lanes / 2) + lane / 2 + lane % 2 * lanes;
+      }
+      next.push_back(b.Shuffle(rows[r / 2], rows[r / 2 + count / 2], picks));
     }
     rows = std::move(next);
   }
@@ -52,6 +71,36 @@ bool IsConvex(const Expr& condition, Dim across, Dim along) {
 }
 
 }  // namespace
+
+bool Interleaves(const Target& target, Dim axis, Dim member, const Expr& value,
+                 const Expr& place) {
+  const int64_t count = Extent(member).AsConstant().value_or(0);
+  // WebAssembly engines are fast only at shuffles that they know.
+  const bool is_few = count == 2 || count == 4 ||
+                      (count == 3 && target.family != Target::Family::kWasm);
+  return is_few && !target.optimize_size && !HasGuard(value) &&
+         Stride(place, member) == Dim(1) && Stride(place, axis) == Dim(count) &&
+         CountGathers(value, member) > 0 && CountGathers(value, axis) == 0 &&
+         Extent(axis).upper() >= ChooseLanes(target, value, axis);
+}
+
+void StoreInterleaved(Emitter& e, Dim axis, const Stretch& stretch, Dim member,
+                      const Expr& value, const Expr& place) {
+  loops::LoopBuilder& b = e.builder();
+  ForEachVector(e, axis, stretch, ChooseLanes(e.target(), value, axis), 1,
+                [&](Emitter& at, int) {
+                  std::vector<Reg> rows;
+                  for (int64_t k = 0; k < Extent(member).constant(); ++k) {
+                    rows.push_back(at.EmitLanes(ReplaceAxis(value, member, k)));
+                  }
+                  const Reg address = at.Address(ReplaceAxis(place, member, 0));
+                  int64_t offset = 0;
+                  for (Reg row : Interleave(b, std::move(rows))) {
+                    b.Store(b.Offset(address, offset), row);
+                    offset += int64_t{at.lanes()} * ByteSize(place.dtype());
+                  }
+                });
+}
 
 std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
                                       const Expr& value, const Expr& place,
@@ -89,7 +138,7 @@ std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
     rows.reserve(side);
     for (int i = 0; i < side; ++i)
       rows.push_back(reader.Emit(Shift(load, along, i)));
-    rows = Turn(b, std::move(rows));
+    rows = Interleave(b, std::move(rows));
     Emitter writer = at.With(across, top).With(along, left, side);
     for (int i = 0; i < side; ++i) {
       writer.Define(Shift(load, across, i), rows[i]);

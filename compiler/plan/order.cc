@@ -11,9 +11,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "compiler/analysis/in_place.h"
 #include "compiler/graph/effects.h"
 #include "compiler/graph/traversal.h"
-#include "compiler/analysis/in_place.h"
 #include "compiler/plan/typical_sizes.h"
 
 namespace kiln {

@@ -419,6 +419,22 @@ TEST_P(KernelTest, FourBitWeightsStayPacked) {
   }
 }
 
+TEST_P(KernelTest, FewRowsInterleave) {
+  for (const auto& [count, type] :
+       {std::pair(2, DType::kU8), {3, kF32}, {4, kF32}}) {
+    const Dim width = Symbol();
+    const Value x = Input({count, 3, width}, type);
+    const Value known = Input({3, count, 31}, type);
+    const Value padded =
+        b_->Map(type, {3, width + 2, count}, [&](const Index& i) {
+          return Guard(InRange(i[1] - 1, width), x(i[2], i[0], i[1] - 1),
+                       Expr::Int(type, 7));
+        });
+    Check(b_->Concat({padded, b_->Transpose(known, {0, 2, 1})}, 1),
+          {{0}, {3}, {70}});
+  }
+}
+
 TEST_P(KernelTest, PaddingAndTransposing) {
   const Dim width = Symbol();
   const Value x = Input({5, width});
