@@ -17,6 +17,7 @@
 #include "compiler/quantize/quantize.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/runner/emulator.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
 
@@ -81,11 +82,6 @@ absl::StatusOr<Target> TargetOf(const Options& options) {
   }
   return options.wasm_variant == WasmVariant::kRelaxed ? WithRelaxedSimd(target)
                                                        : target;
-}
-
-absl::Status About(const std::string& file, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(file, ": ", status.message())};
 }
 
 absl::StatusOr<Bundle> BuildBundle(const std::string& model,

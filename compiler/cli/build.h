@@ -21,9 +21,6 @@ namespace kiln {
 // The first, if --cpu lists several.
 absl::StatusOr<Target> TargetOf(const Options& options);
 
-// Starts the message with the file that it is about.
-absl::Status About(const std::string& file, const absl::Status& status);
-
 // `report`, if given, gets what --quantize costs in accuracy.
 absl::StatusOr<Bundle> BuildBundle(const std::string& model,
                                    const Options& options,

@@ -11,6 +11,7 @@
 #include "compiler/cli/memory_report.h"
 #include "compiler/cli/tune.h"
 #include "compiler/cli/units.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln {

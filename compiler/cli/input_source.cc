@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/runner/data_set.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
 

@@ -19,6 +19,7 @@
 namespace kiln {
 namespace {
 
+// Packing a release checks it against release/version.bzl.
 constexpr std::string_view kVersion = "0.1.0";
 
 struct Command {

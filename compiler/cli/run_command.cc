@@ -15,6 +15,7 @@
 #include "compiler/runner/compare.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/runner/port_text.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln {

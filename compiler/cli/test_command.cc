@@ -14,6 +14,7 @@
 #include "compiler/runner/compare.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/runner/isolation.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
 

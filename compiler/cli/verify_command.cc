@@ -19,6 +19,7 @@
 #include "compiler/importer/importer.h"
 #include "compiler/runner/compare.h"
 #include "compiler/runner/data_set.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln {

@@ -22,6 +22,7 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/importer/importer.h"
 #include "compiler/pipeline/lower.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
 
@@ -114,11 +115,6 @@ void WriteAsText(const Weights& weights, OutputFile::Sink write) {
   write(text + "\n");
 }
 
-absl::Status AboutModel(const Flags& flags, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(flags.model, ": ", status.message())};
-}
-
 absl::Status DumpGraph(const std::string& file, const Graph& graph) {
   return file.empty() ? absl::OkStatus() : WriteFile(file, DotText(graph));
 }
@@ -128,7 +124,7 @@ absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags,
   ImportOptions options = ImportOptionsFor(flags, facts);
   options.keep_byte_weights = keep_byte_weights;
   KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));
-  KILN_RETURN_IF_ERROR(AboutModel(flags, CheckInputs(graph, flags)));
+  KILN_RETURN_IF_ERROR(About(flags.model, CheckInputs(graph, flags)));
   RemoveDeadNodes(graph.body);
   KILN_RETURN_IF_ERROR(DumpGraph(flags.imported_graph, graph));
   return graph;
@@ -198,8 +194,8 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags, SavesMemory(target)));
   KILN_ASSIGN_OR_RETURN(const Precision precision,
                         ApplyPrecision(graph, facts, target, flags));
-  return AboutModel(flags, CompileAndWrite(std::move(graph), facts, precision,
-                                           target, flags));
+  return About(flags.model, CompileAndWrite(std::move(graph), facts, precision,
+                                            target, flags));
 }
 
 absl::Status EmitProfile(const Flags& flags) {

@@ -22,6 +22,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiler/runner/data_set.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln::quantize {
@@ -333,8 +334,7 @@ absl::Status About(const Sample& sample, const absl::Status& status) {
   const auto path = [](std::string* text, const TensorFile& file) {
     text->append(file.path.string());
   };
-  return {status.code(), absl::StrCat(absl::StrJoin(sample, ", ", path), ": ",
-                                      status.message())};
+  return kiln::About(absl::StrJoin(sample, ", ", path), status);
 }
 
 }  // namespace kiln::quantize
