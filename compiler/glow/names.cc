@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/quantize/layers.h"
 
 namespace kiln::glow {
 namespace {
@@ -34,9 +35,7 @@ std::string Legalize(std::string_view text) {
 }
 
 std::string NodeName(const Origin& origin) {
-  return Legalize(origin.name.empty()
-                      ? absl::StrCat(origin.op_type, "_", origin.output)
-                      : origin.name);
+  return Legalize(quantize::NodeName(origin));
 }
 
 Namespace::Namespace(absl::Span<const std::string> node_names)

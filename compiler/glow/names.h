@@ -14,7 +14,7 @@ namespace kiln::glow {
 // Any text as Glow spells it in C and in file names.
 std::string Legalize(std::string_view text);
 
-// Legalised. A nameless node is called after its operator and first output.
+// quantize::NodeName, legalised.
 std::string NodeName(const Origin& origin);
 
 // Removes an ending like __12.

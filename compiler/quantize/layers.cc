@@ -10,6 +10,7 @@
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/microcontroller.h"
 #include "compiler/analysis/product.h"
+#include "compiler/builder/byte_weights.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/constness.h"
@@ -35,9 +36,28 @@ bool IsFinite(const Tensor& tensor) {
   return true;
 }
 
-std::string NodeName(const Origin& origin) {
-  return origin.name.empty() ? absl::StrCat(origin.op_type, "_", origin.output)
-                             : origin.name;
+// Weights that the importer left as bytes are to stay so. While the rest is
+// folded, values that are not constant stand in for them.
+void FoldAllButByteWeights(Graph& graph) {
+  absl::flat_hash_map<Value, Value> hidden;  // by stand-in
+  passes::ForEachRegion(graph.body, [&](Region& region) {
+    for (Node& node : region.nodes) {
+      if (!DequantizesWeights(node)) continue;
+      ReplaceInputs(node, [&](const Value& input) {
+        if (input.constant() == nullptr || IsFloat(input.dtype())) return input;
+        Value stand_in(input.dtype(), input.shape());
+        hidden.emplace(stand_in, input);
+        return stand_in;
+      });
+    }
+  });
+  passes::FoldConstants(graph, Target());
+  for (Node& node : graph.body.nodes) {
+    ReplaceInputs(node, [&](const Value& input) {
+      const auto found = hidden.find(input);
+      return found == hidden.end() ? input : found->second;
+    });
+  }
 }
 
 std::string OperandName(const Graph& graph, const passes::Dataflow& flow,
@@ -213,10 +233,15 @@ void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
 
 }  // namespace
 
+std::string NodeName(const Origin& origin) {
+  return origin.name.empty() ? absl::StrCat(origin.op_type, "_", origin.output)
+                             : origin.name;
+}
+
 std::vector<Layer> FindLayers(Graph& graph, bool microcontroller) {
   RemoveDeadNodes(graph.body);
   // Exporters put transpositions and the like between weights and their use.
-  passes::FoldConstants(graph, Target());
+  FoldAllButByteWeights(graph);
   const passes::Dataflow flow(graph.body);
   const passes::Constness constness(graph);
   std::vector<Layer> layers;

@@ -30,6 +30,9 @@ struct Layer {
   bool shares_input = false;
 };
 
+// What a profile calls a node: without a name, its operator and first output.
+std::string NodeName(const Origin& origin);
+
 // Folds the graph's constants first. Layers inside control flow are left out.
 // For a microcontroller, depthwise convolutions are layers too, and layers
 // share their inputs.

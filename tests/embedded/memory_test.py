@@ -57,9 +57,11 @@ class MicrocontrollerTest(Firmware):
         self.assertLess(sizes["WORKSPACE"], 16 * 16 * (48 + 48 + 24) + 2000)
 
     def test_a_model_from_another_tool_stays_in_bytes(self):
-        sizes = self.compile(self.network(networks.exported), *on("m4"))
+        model = (self.network(networks.exported), *on("m4"))
+        sizes = self.compile(*model)
         self.assertLess(sizes["WORKSPACE"], 16 * 16 * 16 + 8 * 8 * 16 + 4000)
         self.assertLess(sizes["WEIGHTS"], 144 + 144 + 2304 + 3072 + 1500)
+        self.assertEqual(self.compile(*model, "--quantize=int8", "--calibration=exported"), sizes)
 
     def test_branches_run_one_after_the_other(self):
         model = self.network(networks.branches)
