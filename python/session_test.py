@@ -3,9 +3,11 @@
 import os
 import shutil
 import tempfile
+import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import kiln
 import kiln.backend
@@ -136,6 +138,16 @@ class ValuesTest(unittest.TestCase):
         if (child := os.fork()) == 0:
             os._exit(0 if is_right(200) else 1)
         self.assertEqual(os.waitpid(child, 0)[1], 0)
+
+    def test_callers_that_start_together_keep_one_pool(self):
+        bundle = session(ADD, threads=2)._bundle
+        create, together = bundle._create_pool, threading.Barrier(2)
+        bundle._create_pool = lambda threads: (together.wait(), create(threads))[1]
+        bundle._destroy_pool = mock.Mock(wraps=bundle._destroy_pool)
+        with ThreadPoolExecutor(2) as callers:
+            (kept,) = set(callers.map(lambda _: bundle._pool(), range(2)))
+        bundle._destroy_pool.assert_called_once()
+        self.assertNotEqual(bundle._destroy_pool.call_args.args, (kept,))
 
 
 class ErrorsTest(unittest.TestCase):

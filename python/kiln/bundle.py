@@ -135,6 +135,7 @@ class Bundle:
         self._run = function(f"{name}_run", status, *[_POINTER] * 5)
         self._release_outputs = function(f"{name}_release_outputs", None, _POINTER)
         self._create_pool = function("kiln_thread_pool_create", _POINTER, _SIZE)
+        self._destroy_pool = function("kiln_thread_pool_destroy", None, _POINTER)
         self._attach_pool = function("kiln_thread_pool_attach", None, _POINTER, _POINTER)
 
     def _load_weights(self, file: Path, header: list[int]) -> None:
@@ -176,7 +177,9 @@ class Bundle:
             pool = self._create_pool(self._threads)
             if not pool:
                 raise KilnError(f"cannot start {self._threads} threads")
-            self._pools[process] = pool
+            # Another thread may have made one meanwhile. None may outlive the library.
+            if self._pools.setdefault(process, pool) != pool:
+                self._destroy_pool(pool)
         return self._pools[process]
 
     def _resize(self, frame: _Frame, dims: list[int]) -> None:
