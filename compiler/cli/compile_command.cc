@@ -33,7 +33,8 @@ absl::Status CheckUsage(const Options& options) {
   if (UsesLoader(target) && (native.static_library || native.shared_library ||
                              native.thread_pool || native.python)) {
     return absl::FailedPreconditionError(
-        "--target wasm has no libraries and no thread pool object");
+        "--target wasm has no libraries, no thread pool object and no "
+        "--python");
   }
   return absl::OkStatus();
 }

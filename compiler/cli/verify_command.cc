@@ -303,6 +303,11 @@ absl::StatusOr<Arguments> ReadOrMakeUp(const std::string& path,
 }  // namespace
 
 absl::StatusOr<int> VerifyCommand(const Options& options) {
+  if (options.target.target == "interpreter") {
+    return absl::FailedPreconditionError(
+        "verify compares compiled code with the interpreter, so it needs "
+        "another --target");
+  }
   const std::string& path = options.paths.front();
   KILN_ASSIGN_OR_RETURN(const std::vector<InputSource> sources,
                         InputSources(options));

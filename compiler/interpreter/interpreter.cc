@@ -18,6 +18,7 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/environment.h"
 #include "compiler/interpreter/primitives.h"
+#include "compiler/support/check.h"
 #include "compiler/support/status.h"
 #include "runtime/kiln.h"
 #include "runtime/ops/table.h"
@@ -349,6 +350,13 @@ std::optional<std::vector<Tensor>> Fold(const Node& node) {
   interpreter::Machine machine(/*seed=*/0);
   if (!machine.Run(node).ok()) return std::nullopt;
   return machine.environment().Get(node.outputs);
+}
+
+Value Folded(Node::Primitive primitive, DType type, const Shape& shape) {
+  const auto tensors = Fold(
+      Node{.primitive = std::move(primitive), .outputs = {Value(type, shape)}});
+  KILN_CHECK(tensors.has_value());
+  return Value(tensors->front());
 }
 
 std::optional<std::vector<Tensor>> Fold(const Region& region, int64_t budget) {

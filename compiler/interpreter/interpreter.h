@@ -28,6 +28,8 @@ absl::StatusOr<Interpretation> Interpret(const Graph& graph,
 // The outputs of a node that reads only constants, needs and defines no symbol
 // and gives no strings. Nothing if it is not such a node, or if it fails.
 std::optional<std::vector<Tensor>> Fold(const Node& node);
+// The constant that a primitive makes, where that cannot fail.
+Value Folded(Node::Primitive primitive, DType type, const Shape& shape);
 // The results of a region that needs nothing from outside. Nothing if it fails,
 // or would take more work than computing `budget` elements.
 std::optional<std::vector<Tensor>> Fold(const Region& region, int64_t budget);

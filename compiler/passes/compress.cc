@@ -13,7 +13,6 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/support/check.h"
 
 namespace kiln::passes {
 namespace {
@@ -31,25 +30,18 @@ bool IsLargeWeight(const Value& value) {
          value.constant()->size() >= kFewestElements;
 }
 
-Value Evaluated(Node::Primitive primitive, DType type, const Shape& shape) {
-  const auto tensors = Fold(
-      {.primitive = std::move(primitive), .outputs = {Value(type, shape)}});
-  KILN_CHECK(tensors.has_value());
-  return Value(tensors->front());
-}
-
 Value Mapped(const Shape& shape, const Expr& body) {
-  return Evaluated(Map{body}, body.dtype(), shape);
+  return Folded(Map{body}, body.dtype(), shape);
 }
 
 // The extreme of `body` over the axes that follow those of `shape`.
 Value Extreme(Combiner combiner, const Shape& shape, const Shape& extents,
               const Expr& body) {
-  return Evaluated(Reduce{.extents = extents,
-                          .combiner = combiner,
-                          .body = body,
-                          .epilogue = Expr::Accumulator(DType::kF32)},
-                   DType::kF32, shape);
+  return Folded(Reduce{.extents = extents,
+                       .combiner = combiner,
+                       .body = body,
+                       .epilogue = Expr::Accumulator(DType::kF32)},
+                DType::kF32, shape);
 }
 
 Expr Level(const Expr& weight, const Expr& scale, int low, int high) {

@@ -16,7 +16,6 @@
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/support/check.h"
 #include "compiler/target/target.h"
 
 namespace kiln::quantize {
@@ -80,13 +79,6 @@ std::string OperandName(const Graph& graph, const passes::Dataflow& flow,
   return NodeName(*reader.origin) + "_operand";
 }
 
-Value Evaluated(Node::Primitive primitive, DType type, const Shape& shape) {
-  const auto tensors = Fold(
-      {.primitive = std::move(primitive), .outputs = {Value(type, shape)}});
-  KILN_CHECK(tensors.has_value());
-  return Value(tensors->front());
-}
-
 // Symmetric, with a scale for each output channel.
 Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
   const Value& weights = load.source();
@@ -102,7 +94,7 @@ Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
   for (int axis = 0; axis < weights.rank(); ++axis) {
     index[axis] = index[axis] + inner[axis];
   }
-  const Value scales = Evaluated(
+  const Value scales = Folded(
       Reduce{.extents = summed,
              .combiner = Combiner::kMax,
              .body = Abs(weights(index)),
@@ -113,7 +105,7 @@ Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
   const Expr exact = Select(Eq(scale, 0), Like(scale, 0), weights(i) / scale);
   const Expr level = Min(Max(Round(exact), -kHighestWeight), kHighestWeight);
   const Value levels =
-      Evaluated(Map{Cast(DType::kI8, level)}, DType::kI8, weights.shape());
+      Folded(Map{Cast(DType::kI8, level)}, DType::kI8, weights.shape());
   return Cast(DType::kF32, levels(i)) * scale;
 }
 

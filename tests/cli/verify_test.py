@@ -35,6 +35,10 @@ class VerifyTest(TargetWorkspace):
         error = self.fails(1, "verify", "model.onnx", "--inputs=data", "--weights=int4")
         self.assertIn('node "product" (MatMul, opset 17): "c" differs', error)
 
+    def test_does_not_compare_the_interpreter_with_itself(self):
+        error = self.fails(2, "verify", self.model(ADD), "--target=interpreter")
+        self.assertIn("needs another --target", error)
+
     def test_compares_with_given_outputs(self):
         verify = ["verify", self.model(ADD), "--inputs=data"]
         self.save_tensor("data/input_0.pb", ROWS)
