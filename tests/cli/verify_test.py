@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 import onnx
 
-from tests.cli.workspace import ADD, TargetWorkspace
+from tests.cli.workspace import ADD, TargetWorkspace, Workspace
 
 ROWS = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -14,6 +14,12 @@ BRANCHES = """g (float[N,128] other, float[N,128] x) => (float[N,128] side, floa
   a = Tanh(x)  b = Neg(a)  side = Sigmoid(other)  [product] c = MatMul(b, w)
   d = Abs(side)  e = Sqrt(d)  f = Relu(c)  g = Add(f, e)  y = Neg(g)
 }"""
+
+
+class UsageTest(Workspace):
+    def test_does_not_compare_the_interpreter_with_itself(self):
+        error = self.fails(2, "verify", self.model(ADD), "--target=interpreter")
+        self.assertIn("needs another --target", error)
 
 
 class VerifyTest(TargetWorkspace):
@@ -34,10 +40,6 @@ class VerifyTest(TargetWorkspace):
         self.succeeds("run", "model.onnx", "--inputs=data", "--outputs=data")
         error = self.fails(1, "verify", "model.onnx", "--inputs=data", "--weights=int4")
         self.assertIn('node "product" (MatMul, opset 17): "c" differs', error)
-
-    def test_does_not_compare_the_interpreter_with_itself(self):
-        error = self.fails(2, "verify", self.model(ADD), "--target=interpreter")
-        self.assertIn("needs another --target", error)
 
     def test_compares_with_given_outputs(self):
         verify = ["verify", self.model(ADD), "--inputs=data"]
