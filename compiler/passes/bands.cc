@@ -81,6 +81,11 @@ std::optional<std::pair<size_t, int64_t>> FindFeeder(const Region& region,
 
 void FuseRegion(Region& region, const Target& target) {
   constexpr size_t kMostMembers = 4;
+  // Threads could not share fewer evenly.
+  constexpr int64_t kFewestBands = 7;
+  // With an even width, this many rows are a whole number of register tiles.
+  const int64_t block =
+      target.tile_rows % 2 == 0 ? target.tile_rows / 2 : target.tile_rows;
   Dataflow flow(region);
   std::vector<bool> taken(region.nodes.size());
   const auto member = [&](size_t position, int64_t scale) {
@@ -89,7 +94,10 @@ void FuseRegion(Region& region, const Target& target) {
     return std::pair(position, Member{ProperAxes({axes[0], axes[1]}), scale});
   };
   for (size_t root = region.nodes.size(); root-- > 0;) {
-    if (taken[root] || !WorksInBands(region.nodes[root], target)) continue;
+    if (taken[root] || !WorksInBands(region.nodes[root], target) ||
+        Typical(region.nodes[root].output().dim(1)) < kFewestBands * block) {
+      continue;
+    }
     Group group = {member(root, 1)};
     while (group.size() < kMostMembers) {
       const auto& [first, part] = *group.begin();
@@ -97,9 +105,7 @@ void FuseRegion(Region& region, const Target& target) {
       if (!feeder) break;
       group.insert(member(feeder->first, part.scale * feeder->second));
     }
-    // With an even width, this many rows are a whole number of register tiles.
-    const int64_t block =
-        target.tile_rows % 2 == 0 ? target.tile_rows / 2 : target.tile_rows;
+
     if (group.size() > 1) region.nodes[root] = MakeTiled(region, group, block);
   }
 }

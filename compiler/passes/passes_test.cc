@@ -302,14 +302,14 @@ TEST(Winograd, IntegersAlongALineUnlessTheirSumsCouldOverflow) {
 }
 
 TEST(Bands, PoolingJoinsItsProducerUnlessWindowsOverlap) {
-  constexpr std::string_view kGraph = R"(graph() (%x: f32[1,$0,64,64]) {
-    %e: f32[1,$0,64,64] = map exp(%x[0,i1,i2,i3])
-    %p: f32[1,10,32,64] = reduce max [$1,2] %e[0,2*i1+i4,2*i2+i5,i3]
+  constexpr std::string_view kGraph = R"(graph() (%x: f32[1,$0,32,64]) {
+    %e: f32[1,$0,32,64] = map exp(%x[0,i1,i2,i3])
+    %p: f32[1,22,16,64] = reduce max [$1,2] %e[0,2*i1+i4,2*i2+i5,i3]
     return %p
   })";
-  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 20, 2)),
+  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 44, 2)),
               HasSubstr("tiled"));
-  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 21, 3)),
+  EXPECT_THAT(After({"bands"}, absl::Substitute(kGraph, 45, 3)),
               Not(HasSubstr("tiled")));
 }
 
