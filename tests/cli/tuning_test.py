@@ -33,7 +33,7 @@ class TuningTest(TargetWorkspace):
         graph = PRODUCT.replace("ROWS", rows).replace("NAME", name)
         return self.case(graph, noise(24, 40), noise(7, 24))
 
-    def write(self, *lines):
+    def write_choices(self, *lines):
         (self.folder / "mine").write_text("\n".join(["kiln tuning 1", *lines]))
 
     def keys(self):
@@ -59,7 +59,7 @@ class TuningTest(TargetWorkspace):
         choices += [[f"{method}: winograd{tile}-fresh"] for tile in (2, 4)]
         weights = set()
         for lines in choices:
-            self.write(*lines)
+            self.write_choices(*lines)
             self.succeeds("test", "case", "--tuning", "mine", "--atol=1e-4")
             self.succeeds("compile", model, "-o", "out", "--tuning", "mine")
             weights.add(self.contents("out")["model.weights.bin"])
@@ -68,7 +68,7 @@ class TuningTest(TargetWorkspace):
     def test_refuses_other_files_and_leaves_them_alone(self):
         compile_model = ["compile", self.product(), "-o", "out", "--tuning", "mine"]
         self.assertIn("cannot read", self.fails(1, *compile_model))
-        self.write("no choice")
+        self.write_choices("no choice")
         self.assertIn("mine:2", self.fails(1, *compile_model))
         (self.folder / "mine").write_text("kiln tuning 2\n")
         self.assertIn("version", self.fails(1, *compile_model, "--tune"))
