@@ -142,8 +142,12 @@ loops::Module DemandingModule(const Target& target) {
   for (const std::string& symbol : RuntimeSymbols()) {
     const bool x86_only = symbol == "kiln_cpuid" || symbol == "kiln_xgetbv";
     const bool needs_pthreads = symbol.starts_with("kiln_thread_pool");
-    if (!needs_pthreads && (!x86_only || target.family == Target::Family::kX86))
+    // LLVM asks for these itself, on the targets that need them.
+    const bool helper = symbol.starts_with("__");
+    if (!needs_pthreads && !helper &&
+        (!x86_only || target.family == Target::Family::kX86)) {
       b.Store(next(), b.AddressOf(symbol));
+    }
   }
   const Reg stack = b.Stack(100000, 64);
   b.Call("memset", {stack, b.Int({DType::kI32}, 1), count});

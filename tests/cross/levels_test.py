@@ -26,6 +26,9 @@ class LevelsTest(Workspace):
             "app",
         ]
         subprocess.run(command, cwd=self.folder, check=True)
+        # The pinned gcc's start-up files mark a program as needing x86-64-v2.
+        unmark = ["llvm-objcopy", "--remove-section=.note.gnu.property", "app"]
+        subprocess.run(unmark, cwd=self.folder, check=True)
 
     def run_on(self, cpu):
         image = self.load_tensor(DIGITS / "test_data_set_0/input_0.pb")[0].tobytes()
