@@ -142,8 +142,10 @@ loops::Module DemandingModule(const Target& target) {
   for (const std::string& symbol : RuntimeSymbols()) {
     const bool x86_only = symbol == "kiln_cpuid" || symbol == "kiln_xgetbv";
     const bool needs_pthreads = symbol.starts_with("kiln_thread_pool");
-    // LLVM asks for these itself, on the targets that need them.
-    const bool helper = symbol.starts_with("__");
+    // LLVM asks for the first kind itself, where it needs them. The second is
+    // only for emulators.
+    const bool helper =
+        symbol.starts_with("__") || symbol.starts_with("kiln_harness");
     if (!needs_pthreads && !helper &&
         (!x86_only || target.family == Target::Family::kX86)) {
       b.Store(next(), b.AddressOf(symbol));
