@@ -55,11 +55,22 @@ class NibbleRow {
     ForEachPoint(e, ProperAxes({word_}), Expr(),
                  [&](Emitter& at) { AddWords(at, sums); });
     const Reg left_sum = SumOfLeft(block);
+    for (const Expr& load : Loads(nibbles_.scale)) Prefetch(e, load);
     for (int v = 0; v < vectors_; ++v) {
       AddProduct(sums[v], left_sum,
                  e.EmitLanes(-loops_.InVector(nibbles_.zero, v)));
       AddProduct(totals[v], b_.Get(sums[v]),
                  e.EmitLanes(loops_.InVector(nibbles_.scale, v)));
+    }
+  }
+
+  // Panels are short, and side by side too many streams for the processor to
+  // follow.
+  void Prefetch(Emitter& e, const Expr& load) {
+    if (!e.target().has_prefetch) return;
+    const int panels = vectors_ / loops_.vectors;
+    for (int ahead = panels; ahead < 2 * panels; ++ahead) {
+      b_.Prefetch(e.SpeculativeAddress(Shift(load, loops_.panel, ahead)));
     }
   }
 
@@ -87,6 +98,7 @@ class NibbleRow {
       words.push_back(b_.NewVariable(e.EmitLanes(
           loops_.InVector(ReplaceAxis(nibbles_.words, loops_.run, first), v))));
     }
+    Prefetch(e, ReplaceAxis(nibbles_.words, loops_.run, first));
     const auto constant = [&](int value) {
       return b_.Int({DType::kI32}, value);
     };

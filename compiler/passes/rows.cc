@@ -160,7 +160,7 @@ std::optional<Node> TileLine(const Region& region, size_t input, size_t product,
                              size_t root, const Target& target) {
   // Enough to make up for reading, or decoding, the weights once more.
   constexpr int64_t kRowsForCachedWeights = 48;
-  constexpr int64_t kRowsForOtherWeights = 192;
+  constexpr int64_t kRowsForOtherWeights = 96;
   const Node& node = region.nodes[product];
   const ProductForm form = MatchProduct(node).value_or(ProductForm());
   const bool cached =
@@ -178,9 +178,10 @@ std::optional<Node> TileLine(const Region& region, size_t input, size_t product,
     rows *= Typical(products.dim(band--));
   }
   const int64_t block = (wanted + rows - 1) / std::max<int64_t>(rows, 1);
-  // A symbol may stand for much more than is typical.
-  const Dim extent = products.dim(band);
-  if (extent.upper() < block * (extent.is_constant() ? 3 : 1) + 1)
+  // The steps of a small image share out better apart, and are far from its
+  // network's peak of memory. Those of a short sequence may be that peak.
+  const bool is_image = region.nodes[root].output().rank() > 3;
+  if (products.dim(band).upper() <= (is_image ? 3 * block : 1))
     return std::nullopt;
   const auto leading = [&](size_t position, int first) {
     const Index axes = Axes(region.nodes[position].output().shape());
@@ -202,6 +203,7 @@ std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
   // Enough patches to make up for streaming the weights once more.
   constexpr int64_t kPatchesPerBand = 24;
   constexpr int64_t kFewestBands = 4;
+  constexpr int64_t kTinyProduct = 1 << 20;
   const auto axes = [&](size_t position) {
     return Axes(region.nodes[position].output().shape());
   };
@@ -229,8 +231,12 @@ std::optional<Node> TileWinograd(const Region& region, const Dataflow& flow,
   const int64_t width = std::max<int64_t>(Typical(patches.dim(2)), 1);
   const int64_t bands =
       std::max<int64_t>(height / ((kPatchesPerBand + width - 1) / width), 1);
-  // A small image stays in cache anyway, and its steps apart share out better.
-  if (bands < kFewestBands) return std::nullopt;
+  // A small image stays in cache anyway, and its steps apart share out better,
+  // unless they are too little work to share.
+  const Shape& sums = region.nodes[*product].output().shape();
+  const bool tiny = Typical(Product(absl::MakeConstSpan(sums).subspan(1)) *
+                            patches.dim(-1)) <= kTinyProduct;
+  if (bands < kFewestBands && !tiny) return std::nullopt;
   const auto rows = [&](size_t position) {
     return ProperAxes({axes(position)[0], axes(position)[1]});
   };
