@@ -15,6 +15,13 @@ struct Target {
     kI8Quads,    // i8 x i8, four per lane
     kU8I8Quads,  // u8 x i8, four per lane
   };
+  // A faster product of bytes than kI16Pairs, which is exact only if no weight
+  // is beyond 64 either way.
+  enum class SmallDot : uint8_t {
+    kNone,
+    kUnsigned,    // u8 x i8
+    kEitherSign,  // u8 x i8 or i8 x i8, as the WebAssembly engine pleases
+  };
   enum class Family : uint8_t { kX86, kArm, kAArch64, kRiscV, kWasm };
 
   Family family = Family::kX86;
@@ -38,6 +45,7 @@ struct Target {
   bool has_f16_conversion = false;
   bool has_prefetch = false;
   IntegerDot integer_dot = IntegerDot::kNone;
+  SmallDot small_dot = SmallDot::kNone;
 
   // The register tile of an f32 matrix product: rows by vectors.
   int tile_rows = 2;
