@@ -10,8 +10,8 @@
 
 namespace kiln {
 
-// The most elements that a builder folds. Larger nodes wait for the passes,
-// which may fuse them first.
+// A result of so few elements is worth folding, whatever it is made of. Larger
+// nodes wait for the passes, which may fuse them first.
 inline constexpr int64_t kMaxFoldedElements = 4096;
 
 bool DequantizesWeights(const Node& node);

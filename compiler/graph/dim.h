@@ -114,6 +114,7 @@ Dim Min(Dim a, Dim b);
 Dim Max(Dim a, Dim b);
 Dim Clamp(Dim value, Dim low, Dim high);
 Dim Broadcast(Dim a, Dim b);
+bool CanBeOne(Dim dim);  // as far as its bounds tell
 
 // Truth values are 0 and 1, so run-time axes and sizes need no separate code.
 Dim IsLess(Dim a, Dim b);

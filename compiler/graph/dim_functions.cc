@@ -49,8 +49,6 @@ Dim Extremum(Kind kind, Dim a, Dim b) {
                                 pick(a.upper(), b.upper()));
 }
 
-bool CanBeOne(Dim dim) { return dim.lower() <= 1 && dim.upper() >= 1; }
-
 // Whether `dim` is 1 whenever `symbol` is, so that it cannot stretch `symbol`.
 bool IsOneWith(Dim dim, Dim symbol) {
   const DimAtom* atom = symbol.AsAtom();
@@ -199,6 +197,8 @@ Dim Substitution::OfAtom(Dim dim) {
 Dim Min(Dim a, Dim b) { return Extremum(Kind::kMin, a, b); }
 Dim Max(Dim a, Dim b) { return Extremum(Kind::kMax, a, b); }
 Dim Clamp(Dim value, Dim low, Dim high) { return Min(Max(value, low), high); }
+
+bool CanBeOne(Dim dim) { return dim.lower() <= 1 && dim.upper() >= 1; }
 
 // The operands are taken to be compatible, which makes the function commutative
 // and associative: its canonical form is a sorted chain of distinct sizes.

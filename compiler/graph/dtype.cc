@@ -172,6 +172,10 @@ int ByteSize(DType type) { return (Info(type).bits + 7) / 8; }
 bool IsFloat(DType type) { return Info(type).kind == Kind::kFloat; }
 bool IsSignedInteger(DType type) { return Info(type).kind == Kind::kSigned; }
 
+bool IsPacked(DType type) {
+  return type != DType::kBool && Info(type).bits < 8;
+}
+
 bool IsInteger(DType type) {
   return IsSignedInteger(type) || Info(type).kind == Kind::kUnsigned;
 }

@@ -62,6 +62,9 @@ int ByteSize(DType type);
 bool IsFloat(DType type);
 bool IsInteger(DType type);  // signed or unsigned, not bool
 bool IsSignedInteger(DType type);
+// Whether it is narrower than a byte, so that outside a graph several elements
+// share one. Bool is not.
+bool IsPacked(DType type);
 DType IntegerType(int bits, bool is_signed);
 
 // The type that arithmetic on `type` happens in: f32 for narrower floats, 8

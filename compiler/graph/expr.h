@@ -90,6 +90,10 @@ Expr Value::operator()(const Indices&... indices) const {
 
 Expr Cast(DType type, const Expr& x);
 Expr Bitcast(DType type, const Expr& x);
+// `x` in the type that arithmetic on it happens in.
+inline Expr Widen(const Expr& x) { return Cast(ComputeType(x.dtype()), x); }
+inline Expr F64(const Expr& x) { return Cast(DType::kF64, x); }
+inline Expr F64(double x) { return Expr::Float(DType::kF64, x); }
 Expr Select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 // As Select, where a side's loads are in range only when it is chosen.
 Expr Guard(const Expr& condition, const Expr& if_true, const Expr& if_false);

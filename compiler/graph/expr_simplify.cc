@@ -220,8 +220,6 @@ Expr SimplifyBinary(Op op, const Expr& a, const Expr& b) {
   return op == Op::kSub || op == Op::kXor ? Expr::Int(a.dtype(), 0) : Expr();
 }
 
-Expr Widen(const Expr& x) { return Cast(ComputeType(x.dtype()), x); }
-
 Op OnBooleans(Op op) {
   if (op == Op::kMax || op == Op::kAdd) return Op::kOr;
   return op == Op::kMin || op == Op::kMul ? Op::kAnd : op;

@@ -220,7 +220,7 @@ class GraphParser {
     scope_.space.insert(scope_.space.end(), reduce.extents.begin(),
                         reduce.extents.end());
     reduce.body = Expression();
-    reduce.body = Cast(ComputeType(reduce.body.dtype()), reduce.body);
+    reduce.body = Widen(reduce.body);
     scope_.accumulator = reduce.body.dtype();
     reduce.epilogue = tokens_.TakeIf("then")
                           ? Expression()

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/importer/op_context.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
 
@@ -68,7 +69,7 @@ class Arranger {
 
   absl::Status AtNode(int node, const absl::Status& status) const {
     if (status.ok()) return status;
-    return Within(OriginOf(graph_.nodes[node]).ToString(), status);
+    return About(OriginOf(graph_.nodes[node]).ToString(), status);
   }
 
   bool Sees(const std::string& name) const {

@@ -59,8 +59,6 @@ Dim Uncap(Dim dim, const Cap& known) {
 // Whether `part` is Min(whole, 1), as x[-1:] is, which always gives `whole`.
 bool IsOneOf(Dim part, Dim whole) { return part == Min(whole, 1); }
 
-bool CanBeOne(Dim dim) { return dim.lower() <= 1 && dim.upper() >= 1; }
-
 }  // namespace
 
 absl::StatusOr<Shape> BroadcastChecked(

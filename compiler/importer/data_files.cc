@@ -14,6 +14,7 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/packing.h"
 #include "compiler/importer/tensor_proto.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "onnx/onnx-data.pb.h"
 #include "onnx/onnx_pb.h"
@@ -233,8 +234,8 @@ absl::StatusOr<Tensors> ReadPortFile(const std::string& path,
                                      const Port& port) {
   absl::StatusOr<Tensors> tensors = ReadPort(path, port);
   if (tensors.ok()) return tensors;
-  return importer::Within(absl::StrCat(path, ": ", importer::Quote(port.name)),
-                          tensors.status());
+  return About(absl::StrCat(path, ": ", importer::Quote(port.name)),
+               tensors.status());
 }
 
 absl::StatusOr<std::string> SerializePort(const Port& port,

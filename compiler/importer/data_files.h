@@ -34,9 +34,8 @@ std::optional<std::vector<int64_t>> ReadExampleShape(const std::string& path,
 absl::StatusOr<std::vector<Tensor>> SplitSequence(const Tensor& data,
                                                   const Tensor& shapes);
 
-// Whether several elements of the type share a byte outside the graph.
-bool IsPacked(DType type);
-// To u8 of rank 1, the first element in the lowest bits. Other types pass.
+// To u8 of rank 1, the first element in the lowest bits. Types that are
+// not packed pass.
 Tensor PackBits(const Tensor& tensor);
 Tensor UnpackBits(const Tensor& bytes, DType type, std::vector<int64_t> shape);
 

@@ -19,6 +19,7 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ports.h"
 #include "compiler/importer/survey.h"
+#include "compiler/support/about.h"
 #include "compiler/support/status.h"
 
 namespace kiln {
@@ -47,7 +48,7 @@ absl::StatusOr<Graph> Build(OnnxModel model, const ImportOptions& options,
   Items arguments;
   for (const Declaration& input : onnx.inputs) {
     absl::StatusOr<Item> item = ports.AddInput(input);
-    if (!item.ok()) return Within("input " + Quote(input.name), item.status());
+    if (!item.ok()) return About("input " + Quote(input.name), item.status());
     arguments.push_back(*std::move(item));
   }
   KILN_ASSIGN_OR_RETURN(
@@ -78,9 +79,9 @@ absl::StatusOr<DeclaredType> InnerType(const OnnxModel& model,
   if (graph.ok()) return DeclaredTypeOf(graph->outputs.front());
   const auto declared = model.graph.value_types.find(name);
   if (declared != model.graph.value_types.end()) return declared->second;
-  return Within(absl::StrCat("cannot tell the type of ", Quote(name),
-                             ", which the model's value_info does not give"),
-                graph.status());
+  return About(absl::StrCat("cannot tell the type of ", Quote(name),
+                            ", which the model's value_info does not give"),
+               graph.status());
 }
 
 absl::Status Cut(OnnxModel& model, const ImportOptions& options) {
@@ -187,14 +188,14 @@ ModelFacts Inspect(OnnxModel model) {
 absl::StatusOr<Graph> ImportModel(const std::string& path,
                                   const ImportOptions& options) {
   absl::StatusOr<Graph> graph = importer::Import(path, options);
-  if (!graph.ok()) return importer::Within(path, graph.status());
+  if (!graph.ok()) return About(path, graph.status());
   if (!options.keep_byte_weights) FoldSmallWeights(graph->body);
   return graph;
 }
 
 absl::StatusOr<ModelFacts> InspectModel(const std::string& path) {
   absl::StatusOr<importer::OnnxModel> model = importer::LoadModel(path);
-  if (!model.ok()) return importer::Within(path, model.status());
+  if (!model.ok()) return About(path, model.status());
   return importer::Inspect(*std::move(model));
 }
 

@@ -116,9 +116,4 @@ std::string Quote(std::string_view name) {
   return absl::StrCat("\"", absl::Utf8SafeCHexEscape(name), "\"");
 }
 
-absl::Status Within(std::string_view prefix, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(prefix, ": ", status.message())};
-}
-
 }  // namespace kiln::importer

@@ -120,8 +120,6 @@ int OnnxTypeNumber(DType type);
 
 // A name from the model, in quotes and safe to print.
 std::string Quote(std::string_view name);
-// The status with `prefix: ` in front of its message.
-absl::Status Within(std::string_view prefix, const absl::Status& status);
 
 }  // namespace kiln::importer
 

@@ -10,10 +10,6 @@
 
 namespace kiln {
 
-bool IsPacked(DType type) {
-  return type != DType::kBool && Info(type).bits < 8;
-}
-
 Tensor PackBits(const Tensor& tensor) {
   if (!IsPacked(tensor.dtype())) return tensor;
   const int bits = Info(tensor.dtype()).bits;

@@ -15,6 +15,7 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/schemas.h"
+#include "compiler/support/about.h"
 
 namespace kiln::importer {
 namespace {
@@ -72,7 +73,7 @@ class Surveyor {
     for (const auto& [name, tensor] : graph.initializers) {
       Weigh(tensor);
       if (tensor.status.ok()) continue;
-      survey_.fault.Update(Within("initializer " + Quote(name), tensor.status));
+      survey_.fault.Update(About("initializer " + Quote(name), tensor.status));
     }
     Size total = {.nodes = std::ssize(graph.nodes)};
     for (const OnnxNode& node : graph.nodes) total.Add(Walk(node, depth), 0);
@@ -91,8 +92,8 @@ class Surveyor {
       if (attribute.graph) total.Add(Walk(*attribute.graph, depth + 1), 1);
       if (!attribute.tensor) continue;
       Weigh(*attribute.tensor);
-      Report(node, Within("attribute " + Quote(attribute.name),
-                          attribute.tensor->status));
+      Report(node, About("attribute " + Quote(attribute.name),
+                         attribute.tensor->status));
     }
     if (FindUserOperator(user_operators_, node) != nullptr) return total;
     const auto function = model_.functions.find(
@@ -131,7 +132,7 @@ class Surveyor {
 
   void Report(const OnnxNode& node, const absl::Status& status) {
     if (status.ok()) return;
-    survey_.fault.Update(Within(OriginOf(node).ToString(), status));
+    survey_.fault.Update(About(OriginOf(node).ToString(), status));
   }
 
   OnnxModel& model_;

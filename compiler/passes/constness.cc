@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/analysis/access.h"
+#include "compiler/builder/byte_weights.h"
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/rewriting.h"
 
@@ -36,7 +37,6 @@ double Terms(const Node& node) {
 }
 
 bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
-  constexpr double kSmall = 4096;
   constexpr double kMostGrowth = 16;  // packing pads, and Winograd enlarges
   constexpr double kMostWork = 2e9;
   const Reduce* reduce = node.As<Reduce>();
@@ -46,17 +46,17 @@ bool WorthFolding(const Node& node, const std::vector<Value>& inputs) {
     return false;
   }
   const double elements = Elements(node);
-  if (elements <= kSmall) return true;
+  if (elements <= kMaxFoldedElements) return true;
   if (inputs.empty()) return false;
   const Value& largest = *std::ranges::max_element(
       inputs, {}, [](const Value& input) { return Count(input.shape()); });
   const DType type = node.output().dtype();
-  const bool unpacks = Info(type).bits < 8 && type != DType::kBool;
+  const bool unpacks = IsPacked(type);
   // An element that is made of several, as a word of packed weights is.
   const auto parts = std::max<size_t>(
       node.As<Map>() != nullptr ? NodeLoads(node, largest).size() : 1, 1);
   const bool widens = ByteSize(type) > parts * ByteSize(largest.dtype()) &&
-                      Count(largest.shape()) > kSmall;
+                      Count(largest.shape()) > kMaxFoldedElements;
   return !unpacks && !widens &&
          elements <= kMostGrowth * static_cast<double>(inputs.size()) *
                          Count(largest.shape());

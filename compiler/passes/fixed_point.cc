@@ -18,7 +18,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kLevels = 256;
 
 Expr Sum() { return Expr::Accumulator(DType::kI32); }
-Expr F64(const Expr& x) { return Cast(DType::kF64, x); }
 
 // Whether it is known now, for each value of the axes.
 bool IsKnown(const Expr& expr) {

@@ -170,7 +170,7 @@ class Inliner {
         reader.As<Map>() != nullptr && !constness_.IsFixed(reader.output())) {
       return true;  // a lookup in a compact table, whoever else reads it
     }
-    if (IsNarrowerThanBytes(value) && constness_.IsFixed(value)) {
+    if (IsPacked(value.dtype()) && constness_.IsFixed(value)) {
       // A product's weights stay apart from their decoding until it repacks
       // them.
       return reader.As<Map>() != nullptr && !IsFloat(reader.output().dtype());
@@ -181,7 +181,7 @@ class Inliner {
   bool SuitsProduct(const Node& node, const Expr& element,
                     const ProductForm& form) const {
     const Value& value = node.output();
-    if (!element.has_loads() || IsNarrowerThanBytes(value)) return false;
+    if (!element.has_loads() || IsPacked(value.dtype())) return false;
     if (Reads(form.left, value)) {
       if (node.As<Reshape>() != nullptr) return false;
       return (IsView(element) && IsLinear(element, value)) ||
@@ -203,10 +203,6 @@ class Inliner {
     return std::ranges::any_of(NodeLoads(reader, value), [&](const Expr& load) {
       return IsTangled(SubstituteAxes(element, load.operands()));
     });
-  }
-
-  static bool IsNarrowerThanBytes(const Value& value) {
-    return Info(value.dtype()).bits < 8 && value.dtype() != DType::kBool;
   }
 
   static bool IsLinear(const Expr& view, const Value& value) {

@@ -120,7 +120,7 @@ class Packer {
     Index depth = UsedAxes(load, depth_);
     if (depth.empty() || depth.back() != depth_.back() ||
         Extent(depth.back()).lower() < kNibblesPerWord) {
-      return Pack(Cast(ComputeType(load.dtype()), load));
+      return Pack(Widen(load));
     }
     const Dim step = depth.back();
     const Dim word = Dim::Axis(word_, CeilDiv(Extent(step), kNibblesPerWord));

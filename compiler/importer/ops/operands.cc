@@ -37,8 +37,6 @@ std::vector<Dim> Replaced(std::vector<Dim> dims, int position, Dim value) {
   return dims;
 }
 
-Expr Widen(const Expr& x) { return Cast(ComputeType(x.dtype()), x); }
-
 Expr ToReal(const Expr& x) { return Cast(RealType(x.dtype()), x); }
 
 DType RealType(DType type) {

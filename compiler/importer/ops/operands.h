@@ -35,8 +35,6 @@ std::vector<Dim> From(absl::Span<const Dim> dims, int position);
 std::vector<Dim> Between(absl::Span<const Dim> dims, int begin, int end);
 std::vector<Dim> Replaced(std::vector<Dim> dims, int position, Dim value);
 
-// `x` in the type that arithmetic on it happens in.
-Expr Widen(const Expr& x);
 // A floating type that holds `type` well: f64 for an integer.
 DType RealType(DType type);
 Expr ToReal(const Expr& x);

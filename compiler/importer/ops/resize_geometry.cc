@@ -25,9 +25,6 @@ constexpr int64_t kLargestFactor = 32;
 // A scale that is a multiple of one over this multiplies exactly.
 constexpr int64_t kExactDenominator = 256;
 
-Expr Real(const Expr& x) { return Cast(DType::kF64, x); }
-Expr Real(double x) { return Expr::Float(DType::kF64, x); }
-
 Dim RoundedDown(GraphBuilder& b, const Expr& size) {
   return b.ToDim(Max(Cast(DType::kI64, size), 0), 0);
 }
@@ -58,8 +55,8 @@ absl::Status ApplyScale(OpContext& op, const Expr& scale, ResizedAxis& axis) {
   constexpr double kLimit = std::numeric_limits<int32_t>::max();
   KILN_RETURN_IF_ERROR(op.b.Require(Gt(scale, 0) & Lt(scale, kLimit),
                                     "a scale is out of range"));
-  axis.numerator = Real(scale);
-  axis.denominator = Real(1);
+  axis.numerator = F64(scale);
+  axis.denominator = F64(1);
   axis.scale_is_f32 = true;
   if (const std::optional<Scalar> constant = scale.AsConstant()) {
     const double value = constant->ToDouble();
@@ -88,8 +85,8 @@ absl::Status ApplySizes(OpContext& op, const Value& given,
   for (size_t k = 0; k < axes.size(); ++k) {
     ResizedAxis& axis = axes[k];
     axis.output = sizes[k];
-    axis.numerator = Real(axis.output);
-    axis.denominator = Real(Max(axis.input, 1));
+    axis.numerator = F64(axis.output);
+    axis.denominator = F64(Max(axis.input, 1));
     for (int64_t n = kLargestFactor; aspect == Aspect::kStretch && n > 0; --n) {
       if (axis.output == axis.input * n) axis.factor = n;
     }
@@ -109,7 +106,7 @@ absl::Status ApplySizes(OpContext& op, const Value& given,
     axis.numerator = numerator;
     axis.denominator = denominator;
     axis.output =
-        RoundedDown(op.b, Real(axis.input) * numerator / denominator + 0.5);
+        RoundedDown(op.b, F64(axis.input) * numerator / denominator + 0.5);
   }
   return absl::OkStatus();
 }
@@ -143,8 +140,8 @@ absl::StatusOr<std::vector<ResizedAxis>> SelectAxes(OpContext& op) {
     axes.push_back({.axis = axis,
                     .coordinates = coordinates,
                     .input = x.dim(axis),
-                    .crop_begin = roi ? Real(roi(k)) : Real(0),
-                    .crop_end = roi ? Real(roi(count + k)) : Real(1)});
+                    .crop_begin = roi ? F64(roi(k)) : F64(0),
+                    .crop_end = roi ? F64(roi(count + k)) : F64(1)});
   }
   return axes;
 }
@@ -152,21 +149,21 @@ absl::StatusOr<std::vector<ResizedAxis>> SelectAxes(OpContext& op) {
 }  // namespace
 
 Expr ResizedAxis::Source(Dim out) const {
-  const Expr at = Real(out);
-  const Expr last = Real(input - 1);
+  const Expr at = F64(out);
+  const Expr last = F64(input - 1);
   // The output's length before it is rounded, as ONNX's tests require.
-  const Expr length = Real(input) * numerator / denominator;
+  const Expr length = F64(input) * numerator / denominator;
   const Expr several = Gt(output, 1);
   const Expr centre = (at + 0.5) * denominator / numerator;
   switch (coordinates) {
     case Coordinates::kHalfPixel:
       return centre - 0.5;
     case Coordinates::kHalfPixelSymmetric:
-      return Real(input) * 0.5 * (1 - Real(output) / length) + centre - 0.5;
+      return F64(input) * 0.5 * (1 - F64(output) / length) + centre - 0.5;
     case Coordinates::kPytorchHalfPixel:
-      return Select(several, centre - 0.5, Real(0));
+      return Select(several, centre - 0.5, F64(0));
     case Coordinates::kAlignCorners:
-      return Select(several, at * last / (length - 1), Real(0));
+      return Select(several, at * last / (length - 1), F64(0));
     case Coordinates::kAsymmetric:
       return at * denominator / numerator;
     case Coordinates::kCropAndResize:
@@ -191,8 +188,8 @@ absl::StatusOr<std::vector<ResizedAxis>> ReadResizedAxes(OpContext& op) {
     }
   }
   std::erase_if(axes, [](const ResizedAxis& axis) {
-    return axis.factor == 1 && axis.crop_begin == Real(0) &&
-           axis.crop_end == Real(1);
+    return axis.factor == 1 && axis.crop_begin == F64(0) &&
+           axis.crop_end == F64(1);
   });
   Shape shape = op.input(0).shape();
   for (const ResizedAxis& axis : axes) {

@@ -136,17 +136,16 @@ absl::Status LowerAffineGrid(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(size, ValidShape(op.b, size));
   const bool align_corners = op.Int("align_corners", 0) != 0;
   // Terms of opposite sign cancel, so the sum needs more digits than they have.
-  const auto real = [](const Expr& x) { return Cast(DType::kF64, x); };
   const Shape shape = Join(theta.dim(0), From(size, 2), rank);
   return op.SetOutput(0, op.b.Map(theta.dtype(), shape, [&](const Index& i) {
-    Expr sum = real(theta(i[0], i.back(), rank));
+    Expr sum = F64(theta(i[0], i.back(), rank));
     for (int k = 0; k < rank; ++k) {
       const Dim at = i[rank - k];
       const Dim extent = shape[rank - k];
       const Expr normalized = align_corners
-                                  ? real(at * 2) / real(Max(extent - 1, 1))
-                                  : real(at * 2 + 1) / real(extent);
-      sum = sum + real(theta(i[0], i.back(), k)) * (normalized - 1);
+                                  ? F64(at * 2) / F64(Max(extent - 1, 1))
+                                  : F64(at * 2 + 1) / F64(extent);
+      sum = sum + F64(theta(i[0], i.back(), k)) * (normalized - 1);
     }
     return sum;
   }));

@@ -22,7 +22,6 @@ namespace {
 // The real (0) or imaginary (1) part of the k-th element of a row.
 using Samples = absl::FunctionRef<Expr(const Index& row, Dim k, Dim part)>;
 
-Expr Real(const Expr& x) { return Cast(DType::kF64, x); }
 Expr Zero() { return Expr::Float(DType::kF64, 0); }
 Value Phasors(const Shape& shape) { return {DType::kF64, Join(shape, 2)}; }
 
@@ -60,7 +59,7 @@ Value Fft(GraphBuilder& b, const Shape& rows, Dim length, bool halved,
 
 // A part of the element at `index` of a real or complex tensor.
 Expr Part(const Value& x, const Index& index, Dim part) {
-  return Guard(Lt(part, x.dim(-1)), Real(x(Join(index, part))), Zero());
+  return Guard(Lt(part, x.dim(-1)), F64(x(Join(index, part))), Zero());
 }
 
 absl::Status RequireParts(OpContext& op, const Value& x) {
@@ -101,7 +100,7 @@ absl::StatusOr<Value> DftAlong(OpContext& op, int axis) {
   return op.b.Map(x.dtype(), shape, [&](const Index& i) {
     const Expr bin = bins(
         Join(Before(i, axis), Between(i, axis + 1, -1), i[axis], i.back()));
-    return inverse ? Conjugated(bin, i.back(), Expr::Bool(true)) / Real(length)
+    return inverse ? Conjugated(bin, i.back(), Expr::Bool(true)) / F64(length)
                    : bin;
   });
 }
@@ -166,7 +165,7 @@ absl::Status LowerStft(OpContext& op) {
                          [&](const Index& row, Dim k, Dim part) {
                            const Expr sample =
                                Part(x, {row[0], row[1] * step + k}, part);
-                           return window ? sample * Real(window(k)) : sample;
+                           return window ? sample * F64(window(k)) : sample;
                          });
   const Shape shape =
       Join(rows, onesided ? FloorDiv(length, 2) + 1 : length, 2);
@@ -187,7 +186,7 @@ absl::Status CosineWindow(OpContext& op, double a0, double a1, double a2) {
   KILN_ASSIGN_OR_RETURN(const Dim size, InputLength(op, 0, 0, "size"));
   const Dim period = op.Int("periodic", 1) != 0 ? size : size - 1;
   return op.SetOutput(0, op.b.Map(type, {size}, [&](const Index& i) {
-    const Expr x = Real(i[0]) * (2 * std::numbers::pi) / Real(period);
+    const Expr x = F64(i[0]) * (2 * std::numbers::pi) / F64(period);
     const Expr two_terms = a0 - a1 * Cos(x);
     return a2 == 0 ? two_terms : two_terms + a2 * Cos(2 * x);
   }));
@@ -215,15 +214,15 @@ absl::Status LowerMelWeightMatrix(OpContext& op) {
   KILN_ASSIGN_OR_RETURN(const Shape shape,
                         ValidShape(op.b, {FloorDiv(length, 2) + 1, bands}));
   // Mels are proportional to this.
-  const auto pitch = [](const Expr& hertz) { return Log1p(Real(hertz) / 700); };
+  const auto pitch = [](const Expr& hertz) { return Log1p(F64(hertz) / 700); };
   const Value edges = op.b.Map(DType::kF64, {bands + 2}, [&](const Index& i) {
-    const Expr step = (pitch(high) - pitch(low)) / Real(bands + 2);
-    const Expr hertz = Select(Eq(i[0], 0), Real(low),
-                              700 * Expm1(pitch(low) + Real(i[0]) * step));
-    return Floor(Real(length + 1) * hertz / Real(rate));
+    const Expr step = (pitch(high) - pitch(low)) / F64(bands + 2);
+    const Expr hertz = Select(Eq(i[0], 0), F64(low),
+                              700 * Expm1(pitch(low) + F64(i[0]) * step));
+    return Floor(F64(length + 1) * hertz / F64(rate));
   });
   return op.SetOutput(0, op.b.Map(type, shape, [&](const Index& i) {
-    const Expr bin = Real(i[0]);
+    const Expr bin = F64(i[0]);
     const Expr peak = edges(i[1] + 1);
     const Expr foot = Select(Lt(bin, peak), edges(i[1]), edges(i[1] + 2));
     const Expr slope = Abs(bin - peak) / Abs(foot - peak);
