@@ -1,4 +1,4 @@
-// Writes the npm tarball, from the root of the sources: pack.ts SCRIPT TARBALL
+// Writes the npm tarball, from the root of the sources: pack.ts VERSION SCRIPT TARBALL
 
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -7,9 +7,11 @@ import { dirname, join } from "node:path";
 
 import ts from "typescript";
 
+const [version = "", script = "", tarball = ""] = process.argv.slice(2);
+
 const MANIFEST = {
   name: "kiln-web",
-  version: "0.1.0",
+  version,
   description: "Loads models compiled by Kiln, also through onnxruntime-web's API",
   type: "module",
   exports: { types: "./ort/main.d.ts", default: "./index.js" },
@@ -17,7 +19,6 @@ const MANIFEST = {
   sideEffects: false,
 };
 
-const [script = "", tarball = ""] = process.argv.slice(2);
 const folder = mkdtempSync(join(tmpdir(), "kiln-pack-"));
 
 function add(name: string, text: string): void {
