@@ -23,6 +23,7 @@
 #include "compiler/target/resolve.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/support/graphs.h"
 
 namespace kiln {
 namespace {
@@ -82,21 +83,13 @@ class ByteKernelTest : public ::testing::TestWithParam<Machine> {
     const bool emulated = std::getenv("KILN_QEMU") != nullptr;
     if (!emulated) target = OnThisMachine(target);
     std::string optimised;
-    CompileOptions options;
-    options.passes.verify = true;
-    options.passes.after_pass = [&](std::string_view, const Graph& after) {
-      optimised = Print(after);
-    };
-    bundle_ = Compile(graph, target, options).value();
+    bundle_ = CompileVerified(graph, target, optimised);
     const auto compiled = emulated
                               ? LoadEmulated(bundle_, {}).value()
                               : LoadNative(bundle_, {.threads = 2}).value();
     const Arguments arguments = RandomArguments(graph);
-    EXPECT_EQ(
-        Difference(compiled->Run(arguments).value()[0][0],
-                   LoadInterpreter(graph, {})->Run(arguments).value()[0][0],
-                   {0, 0}),
-        std::nullopt)
+    EXPECT_EQ(DifferenceFromInterpreter(*compiled, graph, arguments, {0, 0}),
+              std::nullopt)
         << optimised;
     if (const std::optional<RunCost> cost = compiled->LastCost()) {
       EXPECT_LE(cost->stack_bytes, bundle_.footprint.stack_bytes);
@@ -121,20 +114,16 @@ class ByteKernelTest : public ::testing::TestWithParam<Machine> {
 
   Arguments RandomArguments(const Graph& graph) {
     constexpr int64_t kEverySymbol = 2;
-    Arguments arguments{std::vector(graph.symbols.size(), kEverySymbol)};
-    for (const Value& input : graph.body.arguments) {
-      std::vector<int64_t> shape;
-      for (const Dim dim : input.shape()) {
-        shape.push_back(dim.AsConstant().value_or(kEverySymbol));
-      }
-      Tensor tensor(input.dtype(), shape);
+    const auto noise = [&](DType type, const std::vector<int64_t>& shape) {
+      Tensor tensor(type, shape);
       for (int64_t i = 0; i < tensor.size(); ++i) {
         tensor.Set(i, Scalar::FromInt(tensor.dtype(),
                                       static_cast<int>(random_() % 256) - 128));
       }
-      arguments.inputs.push_back({tensor});
-    }
-    return arguments;
+      return tensor;
+    };
+    return ArgumentsFor(graph, std::vector(graph.symbols.size(), kEverySymbol),
+                        noise);
   }
 
   std::mt19937 random_{1};

@@ -15,7 +15,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/builder/builder.h"
-#include "compiler/graph/text.h"
 #include "compiler/pipeline/compile.h"
 #include "compiler/runner/arguments.h"
 #include "compiler/runner/compare.h"
@@ -23,6 +22,7 @@
 #include "compiler/target/resolve.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/support/graphs.h"
 
 namespace kiln {
 namespace {
@@ -158,43 +158,25 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
     graph_.outputs = {{.name = "y", .tensors = {{"", y.dtype(), y.shape()}}}};
     graph_.body = b_->Finish(graph_.body.arguments, {y});
     std::string text;
-    CompileOptions options;
-    options.passes.verify = true;
-    options.passes.after_pass = [&](std::string_view, const Graph& graph) {
-      text = Print(graph);
-    };
     const Target target = TargetFor(GetParam());
-    const Bundle bundle = Compile(graph_, target, options).value();
+    const Bundle bundle = CompileVerified(graph_, target, text);
     const auto compiled =
         target.family == Target::Family::kWasm
             ? LoadWasm(bundle, {.check_memory = true}).value()
             : LoadNative(bundle, {.threads = 3, .check_memory = true}).value();
-    const auto oracle = LoadInterpreter(graph_, {});
+    const auto noise = [&](DType type, std::vector<int64_t> shape) {
+      return Noise(type, std::move(shape));
+    };
     for (const std::vector<int64_t>& symbols : sizes) {
-      const Arguments arguments = MakeArguments(symbols);
-      EXPECT_EQ(Difference(compiled->Run(arguments).value()[0][0],
-                           oracle->Run(arguments).value()[0][0], tolerance),
-                std::nullopt)
+      const Arguments arguments = ArgumentsFor(graph_, symbols, noise);
+      EXPECT_EQ(
+          DifferenceFromInterpreter(*compiled, graph_, arguments, tolerance),
+          std::nullopt)
           << ::testing::PrintToString(symbols) << "\n"
           << text;
     }
     Start();
     return text;
-  }
-
-  Arguments MakeArguments(const std::vector<int64_t>& symbols) {
-    Arguments arguments{.symbols = symbols};
-    for (const Value& input : graph_.body.arguments) {
-      std::vector<int64_t> shape;
-      for (Dim dim : input.shape()) {
-        shape.push_back(Evaluate(dim, [&](Dim leaf) {
-          return symbols[std::ranges::find(graph_.symbols, leaf) -
-                         graph_.symbols.begin()];
-        }));
-      }
-      arguments.inputs.push_back({Noise(input.dtype(), shape)});
-    }
-    return arguments;
   }
 
   std::unique_ptr<GraphBuilder> b_;
