@@ -1,13 +1,10 @@
 #include "compiler/quantize/samples.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
 #include <cstring>
 #include <cwchar>
-#include <fstream>
 #include <locale>
-#include <sstream>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -23,6 +20,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/runner/data_set.h"
 #include "compiler/support/about.h"
+#include "compiler/support/read_file.h"
 #include "compiler/support/status.h"
 
 namespace kiln::quantize {
@@ -38,14 +36,9 @@ absl::Status Invalid(const fs::path& path, const Parts&... parts) {
 }
 
 absl::StatusOr<std::string> ReadBytes(const fs::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return Invalid(path, std::generic_category().message(errno));
-  if (std::error_code error; fs::is_directory(path, error)) {
-    return Invalid(path, "it is a folder");
-  }
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return std::move(contents).str();
+  absl::StatusOr<std::string> bytes = ReadFile(path);
+  if (!bytes.ok()) return Invalid(path, bytes.status().message());
+  return bytes;
 }
 
 // What PowerShell's `>` writes, and Excel's "Unicode text".

@@ -1,12 +1,9 @@
 #include "compiler/runner/data_set.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <cstddef>
 #include <cstdlib>
-#include <fstream>
-#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -15,22 +12,13 @@
 #include "compiler/bundle/output_folder.h"
 #include "compiler/importer/data_files.h"
 #include "compiler/runner/npy.h"
+#include "compiler/support/read_file.h"
 #include "compiler/support/status.h"
 
 namespace kiln {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::StatusOr<std::string> ReadFile(const fs::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    return absl::NotFoundError(std::generic_category().message(errno));
-  }
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return std::move(contents).str();
-}
 
 bool IsNumpyFile(const fs::path& file) {
   return absl::StartsWithIgnoreCase(file.extension().string(), ".np");

@@ -19,6 +19,7 @@
 #include "absl/types/span.h"
 #include "compiler/driver/abi.h"
 #include "compiler/importer/data_files.h"
+#include "compiler/runner/call_buffers.h"
 #include "compiler/runner/child_process.h"
 #include "compiler/runner/emulator.h"
 #include "compiler/runner/executor.h"
@@ -228,40 +229,24 @@ class EmulatedExecutor final : public Executor {
     return guest_.status();
   }
 
-  // Gives each tensor a buffer. State shares one, as it would in a program.
   absl::Status PlaceTensors(const Arguments& arguments, std::string& inputs,
                             std::string& outputs) {
     std::vector<std::string> contents;
     for (const PortValue& value : arguments.inputs) {
       for (const Tensor& tensor : value) contents.push_back(Encode(tensor));
     }
-    const auto input_address = [&](size_t i) {
-      return Get(inputs, abi_.input_tensors[i].pointer_offset,
-                 abi_.pointer_bytes);
-    };
-    const auto point = [&](std::string& fields, const AbiTensor& tensor,
-                           uint64_t address) {
-      Put(fields, tensor.pointer_offset, address, abi_.pointer_bytes);
-    };
-    for (const AbiTensor& tensor : abi_.output_tensors) {
-      if (tensor.allocated_by_run) continue;
-      const std::optional<int64_t> bytes =
-          BundleBytes(tensor.type.dtype, ShapeOf(tensor, outputs));
-      if (!bytes) return absl::InvalidArgumentError("an output is too large");
-      const std::optional<int> state = tensor.state_input;
-      const std::string_view old =
-          state ? contents[*state] : std::string_view();
+    const std::vector<std::string_view> views(contents.begin(), contents.end());
+    KILN_ASSIGN_OR_RETURN(const std::vector<CallBuffer> buffers,
+                          CallBuffers(abi_, views, outputs));
+    for (const CallBuffer& buffer : buffers) {
       const uint64_t address = guest_.Allocate(
-          std::max(*bytes, std::ssize(old)), ByteSize(tensor.type.dtype), old);
-      point(outputs, tensor, address);
-      if (state) point(inputs, abi_.input_tensors[*state], address);
-    }
-    for (size_t i = 0; i < contents.size(); ++i) {
-      if (input_address(i) != 0) continue;
-      const AbiTensor& tensor = abi_.input_tensors[i];
-      point(inputs, tensor,
-            guest_.Allocate(contents[i].size(), ByteSize(tensor.type.dtype),
-                            contents[i]));
+          buffer.bytes, ByteSize(buffer.dtype), buffer.contents);
+      if (buffer.input_offset) {
+        Put(inputs, *buffer.input_offset, address, abi_.pointer_bytes);
+      }
+      if (buffer.output_offset) {
+        Put(outputs, *buffer.output_offset, address, abi_.pointer_bytes);
+      }
     }
     return absl::OkStatus();
   }
@@ -279,19 +264,9 @@ class EmulatedExecutor final : public Executor {
     return bytes;
   }
 
-  static std::vector<int64_t> ShapeOf(const AbiTensor& tensor,
-                                      std::string_view outputs) {
-    std::vector<int64_t> shape(tensor.type.shape.size());
-    for (size_t i = 0; i < shape.size(); ++i) {
-      shape[i] =
-          static_cast<int64_t>(Get(outputs, tensor.shape_offset + 8 * i, 8));
-    }
-    return shape;
-  }
-
   Tensor ReadTensor(const AbiTensor& slot, std::string_view outputs) {
     const DType dtype = slot.type.dtype;
-    std::vector<int64_t> shape = ShapeOf(slot, outputs);
+    std::vector<int64_t> shape = OutputShape(slot, outputs);
     const std::string bytes =
         guest_.Read(Get(outputs, slot.pointer_offset, abi_.pointer_bytes),
                     BundleBytes(dtype, shape).value_or(0));

@@ -14,6 +14,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
 #include "compiler/importer/data_files.h"
+#include "compiler/runner/call_buffers.h"
 #include "compiler/runner/compare.h"
 #include "compiler/runner/executor.h"
 #include "compiler/runner/guarded_buffer.h"
@@ -47,9 +48,8 @@ struct Frame {
                           AllocateGuarded(size, alignment, guarded));
     return buffers.emplace_back(std::move(buffer)).get();
   }
-  std::vector<int64_t> OutputShape(const AbiTensor& tensor) const {
-    const auto first = outputs.begin() + tensor.shape_offset / 8;
-    return {first, first + std::ssize(tensor.type.shape)};
+  std::string_view OutputBytes() const {
+    return {reinterpret_cast<const char*>(outputs.data()), 8 * outputs.size()};
   }
 };
 
@@ -200,9 +200,9 @@ class NativeExecutor final : public Executor {
     KILN_RETURN_IF_ERROR(Call(frame, options));
     std::vector<Tensor> tensors;
     for (const AbiTensor& tensor : abi_.output_tensors) {
-      tensors.push_back(
-          CopyFromBundle(tensor.type.dtype, frame.OutputShape(tensor),
-                         GetPointer(frame.outputs, tensor.pointer_offset)));
+      tensors.push_back(CopyFromBundle(
+          tensor.type.dtype, OutputShape(tensor, frame.OutputBytes()),
+          GetPointer(frame.outputs, tensor.pointer_offset)));
     }
     release_outputs_(frame.outputs.data());
     KILN_CHECK(allocator.blocks.empty());
@@ -220,7 +220,6 @@ class NativeExecutor final : public Executor {
   }
 
   // Each buffer is aligned to `alignment`, or to its elements if that is more.
-  // State shares one, as it would in a program.
   absl::StatusOr<Frame> Prepare(const Arguments& arguments, size_t alignment) {
     Frame frame = {guarded_};
     frame.inputs = arguments.symbols;
@@ -235,43 +234,32 @@ class NativeExecutor final : public Executor {
     }
     KILN_ASSIGN_OR_RETURN(frame.workspace,
                           frame.Allocate(workspace_size, alignment));
-    const auto allocate = [&](DType dtype, int64_t bytes) {
-      return frame.Allocate(bytes,
-                            std::max<size_t>(alignment, ByteSize(dtype)));
-    };
 
-    std::vector<int64_t> input_bytes;
-    auto slot = abi_.input_tensors.begin();
+    std::vector<Tensor> packed;
     for (const PortValue& value : arguments.inputs) {
-      for (const Tensor& tensor : value) {
-        const Tensor packed = PackBits(tensor);
-        KILN_ASSIGN_OR_RETURN(std::byte * data,
-                              allocate(packed.dtype(), packed.byte_size()));
-        std::copy_n(packed.data(), packed.byte_size(), data);
-        MakeReadOnly(data, packed.byte_size());
-        SetPointer(frame.inputs, (slot++)->pointer_offset, data);
-        input_bytes.push_back(packed.byte_size());
-      }
+      for (const Tensor& tensor : value) packed.push_back(PackBits(tensor));
     }
-    for (const AbiTensor& tensor : abi_.output_tensors) {
-      if (tensor.allocated_by_run) continue;
-      const std::optional<int64_t> bytes =
-          BundleBytes(tensor.type.dtype, frame.OutputShape(tensor));
-      if (!bytes) return absl::InvalidArgumentError("an output is too large");
-      const int64_t old_bytes =
-          tensor.state_input ? input_bytes[*tensor.state_input] : 0;
+    std::vector<std::string_view> contents;
+    for (const Tensor& tensor : packed) {
+      contents.emplace_back(reinterpret_cast<const char*>(tensor.data()),
+                            tensor.byte_size());
+    }
+    KILN_ASSIGN_OR_RETURN(const std::vector<CallBuffer> buffers,
+                          CallBuffers(abi_, contents, frame.OutputBytes()));
+    for (const CallBuffer& buffer : buffers) {
       KILN_ASSIGN_OR_RETURN(
           std::byte * data,
-          allocate(tensor.type.dtype, std::max(*bytes, old_bytes)));
-      if (tensor.state_input) {
-        const int offset =
-            abi_.input_tensors[*tensor.state_input].pointer_offset;
-        std::copy_n(
-            static_cast<const std::byte*>(GetPointer(frame.inputs, offset)),
-            old_bytes, data);
-        SetPointer(frame.inputs, offset, data);
+          frame.Allocate(buffer.bytes,
+                         std::max<size_t>(alignment, ByteSize(buffer.dtype))));
+      std::ranges::copy(buffer.contents, reinterpret_cast<char*>(data));
+      if (buffer.input_offset) {
+        SetPointer(frame.inputs, *buffer.input_offset, data);
       }
-      SetPointer(frame.outputs, tensor.pointer_offset, data);
+      if (buffer.output_offset) {
+        SetPointer(frame.outputs, *buffer.output_offset, data);
+      } else {
+        MakeReadOnly(data, buffer.bytes);
+      }
     }
     return frame;
   }

@@ -1,0 +1,50 @@
+#include "compiler/runner/call_buffers.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <iterator>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "compiler/runner/wire.h"
+
+namespace kiln {
+
+absl::StatusOr<std::vector<CallBuffer>> CallBuffers(
+    const Abi& abi, absl::Span<const std::string_view> inputs,
+    std::string_view outputs) {
+  std::vector<CallBuffer> buffers;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const AbiTensor& tensor = abi.input_tensors[i];
+    buffers.push_back({tensor.type.dtype, std::ssize(inputs[i]), inputs[i],
+                       tensor.pointer_offset});
+  }
+  for (const AbiTensor& tensor : abi.output_tensors) {
+    if (tensor.allocated_by_run) continue;
+    const std::optional<int64_t> bytes =
+        BundleBytes(tensor.type.dtype, OutputShape(tensor, outputs));
+    if (!bytes) return absl::InvalidArgumentError("an output is too large");
+    CallBuffer& buffer =
+        tensor.state_input
+            ? buffers[*tensor.state_input]
+            : buffers.emplace_back(CallBuffer{tensor.type.dtype, 0});
+    buffer.bytes = std::max(buffer.bytes, *bytes);
+    buffer.output_offset = tensor.pointer_offset;
+  }
+  return buffers;
+}
+
+std::vector<int64_t> OutputShape(const AbiTensor& tensor,
+                                 std::string_view outputs) {
+  std::vector<int64_t> shape(tensor.type.shape.size());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    std::memcpy(&shape[i], &outputs[tensor.shape_offset + 8 * i], 8);
+  }
+  return shape;
+}
+
+}  // namespace kiln
