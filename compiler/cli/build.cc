@@ -37,6 +37,12 @@ bool RunsNatively(const Target& target) {
 
 // One for each CPU that --cpu lists.
 absl::StatusOr<std::vector<Target>> TargetsOf(const Options& options) {
+  if (UsesInterpreter(options)) {
+    return absl::FailedPreconditionError(
+        "the interpreter makes no code to write, time or tune\n"
+        "  note: use --target native or wasm; the interpreter is for kiln run "
+        "and kiln test");
+  }
   std::vector<Target> targets;
   TargetOptions one = options.target;
   for (const std::string_view cpu : absl::StrSplit(options.target.cpu, ',')) {

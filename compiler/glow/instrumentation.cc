@@ -12,8 +12,8 @@
 #include "compiler/bundle/c_names.h"
 #include "compiler/glow/kinds.h"
 #include "compiler/glow/types.h"
-#include "compiler/glow/warning.h"
 #include "compiler/support/suggest.h"
+#include "compiler/support/warning.h"
 
 namespace kiln::glow {
 namespace {

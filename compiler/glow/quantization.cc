@@ -16,10 +16,10 @@
 #include "compiler/glow/profile_file.h"
 #include "compiler/glow/profile_names.h"
 #include "compiler/glow/types.h"
-#include "compiler/glow/warning.h"
 #include "compiler/quantize/existing.h"
 #include "compiler/quantize/ranges.h"
 #include "compiler/support/status.h"
+#include "compiler/support/warning.h"
 
 namespace kiln::glow {
 namespace {

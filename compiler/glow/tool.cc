@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_format.h"
 #include "compiler/glow/bundle.h"
-#include "compiler/glow/warning.h"
 #include "compiler/support/status.h"
+#include "compiler/support/warning.h"
 
 namespace kiln::glow {
 

@@ -123,21 +123,22 @@ absl::StatusOr<Tensors> Read(MapProto& proto, DType key_dtype, DType dtype,
 
 absl::StatusOr<Tensors> ReadMaps(SequenceProto& proto, DType key_dtype,
                                  DType dtype, const std::string& path) {
-  const int count = proto.map_values_size();
+  // The table's size is a product, so each row is checked before it is made.
   Tensor keys(key_dtype, {0});
-  Tensor values(dtype, {0, 0});
-  for (int i = 0; i < count; ++i) {
-    KILN_ASSIGN_OR_RETURN(const Tensors map, Read(*proto.mutable_map_values(i),
-                                                  key_dtype, dtype, path));
-    if (i == 0) {
-      keys = map[0];
-      values = Tensor(dtype, {count, keys.size()});
-    }
+  Tensors rows;
+  for (MapProto& element : *proto.mutable_map_values()) {
+    KILN_ASSIGN_OR_RETURN(const Tensors map,
+                          Read(element, key_dtype, dtype, path));
+    if (rows.empty()) keys = map[0];
     if (!std::equal(keys.data(), keys.data() + keys.byte_size(), map[0].data(),
                     map[0].data() + map[0].byte_size())) {
       return Invalid("its maps do not all have the same keys");
     }
-    CopyElements(map[1], 0, keys.size(), values, i * keys.size());
+    rows.push_back(map[1]);
+  }
+  Tensor values(dtype, {std::ssize(rows), keys.size()});
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    CopyElements(rows[i], 0, keys.size(), values, i * keys.size());
   }
   return Tensors{keys, values};
 }

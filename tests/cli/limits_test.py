@@ -129,6 +129,17 @@ class LimitsTest(Workspace):
             with self.subTest(graph):
                 self.assertIn("limit of 2^48", self.refusal(self.model("g " + graph)))
 
+    def test_a_sequence_of_maps_is_checked_before_its_table_is_made(self):
+        count = 100_000  # keys in the first map, and maps: 40 GB of floats
+        maps = onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP)
+        first = maps.map_values.add(key_type=onnx.TensorProto.INT64, keys=range(count))
+        first.values.tensor_values.add(data_type=1, dims=[count], raw_data=bytes(4 * count))
+        maps.map_values.extend([onnx.MapProto()] * count)
+        self.write("x.pb", maps.SerializeToString())
+        model = self.model("g (seq(map(int64, float)) x) => (seq(map(int64, float)) x) {}")
+        message = self.fails(1, "run", model, "--input=x=x.pb", preexec_fn=cap_memory)
+        self.assertIn("do not all have the same keys", message)
+
     def test_sparse_tensors_count_together(self):
         tensors = "".join(
             f"sparse_initializer {{ dims: {size} values {{ name: 'w{k}' data_type: 2 dims: 0 }} }}"

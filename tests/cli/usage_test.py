@@ -28,6 +28,8 @@ class UsageTest(Workspace):
             ([*compile_model, "extra"], '"extra"'),
             ([*compile_model, "--traget=wasm"], '"--target"'),
             ([*compile_model, "--target", "wsam"], "wasm"),
+            ([*compile_model, "--target=interpreter"], "the interpreter makes no code"),
+            (["bench", model, "--at=N=1", "--target=interpreter"], "the interpreter makes no code"),
             ([*compile_model, "--dim", "N"], "N=1..512"),
             ([*compile_model, "--dim", "N=9..2"], "N=1..512"),
             ([*compile_model, "--dim", "n=2"], '"N"'),
@@ -44,6 +46,17 @@ class UsageTest(Workspace):
             with self.subTest(arguments):
                 self.assertIn(advice, self.fails(2, *arguments))
         self.assertFalse((self.folder / "out").exists())
+
+    def test_replacing_the_weights_of_another_bundle_is_not_silent(self):
+        command = ["compile", self.model(ADD), "-o", "out", "--quiet"]
+        self.succeeds(*command)
+        for target, lost in [("wasm", "out/model.o"), ("native", "out/model.mjs")]:
+            result = self.call(*command, "--target", target)
+            self.assertEqual(result.returncode, 0)
+            self.assertRegex(result.stderr, rf"\Awarning: {lost} no longer loads.*\n.*--name\n\Z")
+        # The same weights again, or another name, take nothing away.
+        self.succeeds(*command)
+        self.succeeds(*command, "--target=wasm", "--name=web")
 
     def test_paths_are_relative_to_the_user_under_bazel_run(self):
         environment = os.environ | {"BUILD_WORKING_DIRECTORY": str(self.folder)}
