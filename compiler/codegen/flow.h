@@ -26,8 +26,10 @@ class Flow {
   llvm::AllocaInst* NewSlot(llvm::Type* type);
 
   // Each body returns whether control reaches its end.
-  void EmitLoop(llvm::Value* begin, llvm::Value* end, int64_t step, llvm::function_ref<bool(llvm::Value*)> body);
-  void EmitIf(llvm::Value* condition, llvm::function_ref<bool()> then_body, llvm::function_ref<bool()> else_body);
+  void EmitLoop(llvm::Value* begin, llvm::Value* end, int64_t step,
+                llvm::function_ref<bool(llvm::Value*)> body);
+  void EmitIf(llvm::Value* condition, llvm::function_ref<bool()> then_body,
+              llvm::function_ref<bool()> else_body);
 
  private:
   llvm::IRBuilder<>& b_;

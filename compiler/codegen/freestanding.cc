@@ -15,6 +15,7 @@
 #include "compiler/codegen/lower.h"
 #include "compiler/support/check.h"
 #include "compiler/support/status.h"
+#include "compiler/target/architectures.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -41,25 +42,6 @@ namespace intrinsic = llvm::Intrinsic;
 using llvm::Value;
 using Family = Target::Family;
 
-// As runtime/build_bitcode.sh names them. The later one wins.
-std::vector<std::string_view> Flavours(const Target& target) {
-  const bool wide = target.pointer_bytes == 8;
-  switch (target.family) {
-    case Family::kX86:
-      return {wide ? "portable64." : "portable_i386.",
-              wide ? "x86_64." : "i386."};
-    case Family::kArm:
-      return {"portable32.", "arm."};
-    case Family::kAArch64:
-      return {"portable64.", "aarch64."};
-    case Family::kWasm:
-      return {"portable32.", "wasm."};
-    case Family::kRiscV:
-      break;
-  }
-  return {wide ? "portable64." : "portable32."};
-}
-
 class Runtime {
  public:
   Runtime(llvm::Module& module, const Target& target)
@@ -67,11 +49,13 @@ class Runtime {
     const auto archive = llvm::cantFail(llvm::object::Archive::create(
         {{kiln_embedded_runtime_bitcode, kiln_embedded_runtime_bitcode_size},
          "runtime"}));
-    for (const std::string_view flavour : Flavours(target)) {
+    for (const std::string_view flavour :
+         ArchitectureOf(target).runtime_flavours) {
       for (const llvm::object::Archive::Symbol& symbol : archive->symbols()) {
         const llvm::MemoryBufferRef member = llvm::cantFail(
             llvm::cantFail(symbol.getMember()).getMemoryBufferRef());
-        if (member.getBufferIdentifier().starts_with(flavour))
+        if (member.getBufferIdentifier().starts_with(
+                absl::StrCat(flavour, ".")))
           members_[symbol.getName()] = member;
       }
     }

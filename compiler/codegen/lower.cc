@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/flow.h"
+#include "compiler/codegen/memory.h"
 #include "compiler/support/check.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
-#include "compiler/codegen/flow.h"
-#include "compiler/codegen/memory.h"
 
 namespace kiln::codegen {
 namespace {
@@ -43,7 +43,9 @@ class Lowering {
       : target_(target),
         module_(module),
         b_(module.getContext()),
-        math_(b_, target), flow_(b_), memory_(b_, math_, flow_, target) {}
+        math_(b_, target),
+        flow_(b_),
+        memory_(b_, math_, flow_, target) {}
 
   void Run(const loops::Module& module) {
     for (const loops::Function& function : module.functions) {
@@ -220,7 +222,8 @@ class Lowering {
       case Opcode::kLoadPartial:
         return math_.FromMemory(type, memory_.LoadPartial(type, x[0], x[1]));
       case Opcode::kStorePartial:
-        memory_.StorePartial(in.operands[1].type, x[0], math_.ToMemory(in.operands[1].type, x[1]), x[2]);
+        memory_.StorePartial(in.operands[1].type, x[0],
+                             math_.ToMemory(in.operands[1].type, x[1]), x[2]);
         return nullptr;
       case Opcode::kOffset:
         return n.empty() ? b_.CreateInBoundsPtrAdd(x[0], x[1])

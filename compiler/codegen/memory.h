@@ -1,7 +1,6 @@
 #ifndef KILN_COMPILER_CODEGEN_MEMORY_H_
 #define KILN_COMPILER_CODEGEN_MEMORY_H_
 
-
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/flow.h"
 #include "compiler/loops/ir.h"
@@ -16,7 +15,8 @@ class Memory {
  public:
   using Value = llvm::Value;
 
-  Memory(llvm::IRBuilder<>& builder, Arithmetic& math, Flow& flow, const Target& target)
+  Memory(llvm::IRBuilder<>& builder, Arithmetic& math, Flow& flow,
+         const Target& target)
       : b_(builder), math_(math), flow_(flow), target_(target) {}
 
   Value* Load(loops::Type type, Value* pointer);
@@ -25,7 +25,8 @@ class Memory {
   // These touch only the first `count` lanes, and their values are of
   // Arithmetic::MemoryTypeOf(type).
   Value* LoadPartial(loops::Type type, Value* pointer, Value* count);
-  void StorePartial(loops::Type type, Value* pointer, Value* value, Value* count);
+  void StorePartial(loops::Type type, Value* pointer, Value* value,
+                    Value* count);
 
  private:
   llvm::Align AlignmentOf(loops::Type type) const;
@@ -35,7 +36,9 @@ class Memory {
   Value* Clamp(Value* count, int lanes);
   Value* Mask(loops::Type type, Value* count);
   Value* LanePointer(loops::Type type, Value* pointer, Value* lane);
-  void ForLanes(loops::Type type, Value* count, llvm::function_ref<void()> whole, llvm::function_ref<void(Value*)> lane);
+  void ForLanes(loops::Type type, Value* count,
+                llvm::function_ref<void()> whole,
+                llvm::function_ref<void(Value*)> lane);
   void CopyLane(loops::Type type, Value* to, Value* from, Value* lane);
 
   llvm::IRBuilder<>& b_;

@@ -11,74 +11,16 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
 #include "compiler/support/status.h"
+#include "compiler/target/architectures.h"
 #include "compiler/target/resolve.h"
 
 namespace kiln {
 namespace {
 
-using Family = Target::Family;
-
 struct System {
-  std::string code;         // defines _start and kiln_harness_trap
-  std::string_view fields;  // of kiln_harness, from `read` on
+  std::string code;    // defines _start and kiln_harness_trap
+  std::string fields;  // of kiln_harness, from `read` on
 };
-
-constexpr std::string_view kX86Code = R"(
-  _start:
-    call kiln_harness_main
-  kiln_harness_trap:
-    pushal
-    movl 36(%esp), %eax
-    movl 4(%eax), %ebx
-    movl 8(%eax), %ecx
-    movl 12(%eax), %edx
-    movl 16(%eax), %esi
-    movl 20(%eax), %edi
-    movl 24(%eax), %ebp
-    movl (%eax), %eax
-    int $0x80
-    movl %eax, 28(%esp)
-    popal
-    retl)";
-
-constexpr std::string_view kArmCode = R"(
-  .type _start, %function
-  _start:
-    bl kiln_harness_main
-  .type kiln_harness_trap, %function
-  kiln_harness_trap:
-    push {r4, r5, r7, lr}
-    ldr r7, [r0]
-    adds r0, r0, #4
-    ldm r0, {r0-r5}
-    svc #0
-    pop {r4, r5, r7, pc})";
-
-constexpr std::string_view kAArch64Code = R"(
-  _start:
-    bl kiln_harness_main
-  kiln_harness_trap:
-    ldp x4, x5, [x0, #40]
-    ldp x2, x3, [x0, #24]
-    ldr x8, [x0]
-    ldp x0, x1, [x0, #8]
-    svc #0
-    ret)";
-
-// $0 loads a word, of $1 bytes.
-constexpr std::string_view kRiscVCode = R"(
-  _start:
-    call kiln_harness_main
-  kiln_harness_trap:
-    $0 a7, 0(a0)
-    $0 a5, 6 * $1(a0)
-    $0 a4, 5 * $1(a0)
-    $0 a3, 4 * $1(a0)
-    $0 a2, 3 * $1(a0)
-    $0 a1, 2 * $1(a0)
-    $0 a0, $1(a0)
-    ecall
-    ret)";
 
 // $0 is whether to turn the FPU on.
 constexpr std::string_view kCortexMCode = R"(
@@ -122,22 +64,9 @@ System SystemOf(const Target& target, bool on_board) {
         "6, 5, 0x18, 0, 0, 0, kiln_harness_heap, kiln_harness_stack_limit, "
         "kiln_harness_stack_limit, stack_pointer, spin"};
   }
-  constexpr std::string_view kOldCalls = "3, 4, 1, 192, 125, 91, 0, 0, 0, 0, 0";
-  constexpr std::string_view kNewCalls =
-      "63, 64, 93, 222, 226, 215, 0, 0, 0, 0, 0";
-  switch (target.family) {
-    case Family::kX86:
-      return {std::string(kX86Code), kOldCalls};
-    case Family::kArm:
-      return {std::string(kArmCode), kOldCalls};
-    case Family::kAArch64:
-      return {std::string(kAArch64Code), kNewCalls};
-    default:
-      return {
-          absl::Substitute(kRiscVCode, target.pointer_bytes == 8 ? "ld" : "lw",
-                           target.pointer_bytes),
-          kNewCalls};
-  }
+  const Architecture& architecture = ArchitectureOf(target);
+  return {architecture.linux_code,
+          absl::StrCat(architecture.linux_calls, ", 0, 0, 0, 0, 0")};
 }
 
 std::string Assembly(const System& system, const Abi& abi) {

@@ -2,11 +2,11 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -16,7 +16,6 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Host.h"
@@ -28,34 +27,32 @@ namespace {
 using Family = Target::Family;
 using FloatAbi = TargetOptions::FloatAbi;
 
-// What every engine with SIMD128 has.
-constexpr std::string_view kWasmFeatures =
-    "+simd128,+bulk-memory,+bulk-memory-opt,+sign-ext,+nontrapping-fptoint,+"
-    "mutable-globals";
-
 template <typename... Parts>
 absl::Status UsageError(const Parts&... parts) {
   return absl::FailedPreconditionError(absl::StrCat(parts...));
 }
 
-std::optional<Family> FamilyOf(const llvm::Triple& triple) {
-  switch (triple.getArch()) {
-    case llvm::Triple::x86:
-    case llvm::Triple::x86_64:
-      return triple.isX32() ? std::nullopt : std::optional(Family::kX86);
-    case llvm::Triple::arm:
-    case llvm::Triple::thumb:
-      return Family::kArm;
-    case llvm::Triple::aarch64:
-      return Family::kAArch64;
-    case llvm::Triple::riscv32:
-    case llvm::Triple::riscv64:
-      return Family::kRiscV;
-    case llvm::Triple::wasm32:
-      return Family::kWasm;
-    default:
-      return std::nullopt;
+// Null if Kiln has no row for it.
+const Architecture* FindArchitecture(const llvm::Triple& triple) {
+  if (triple.isX32()) return nullptr;
+  const std::string_view name = llvm::Triple::getArchTypeName(triple.getArch());
+  for (const Architecture& architecture : Architectures()) {
+    if (absl::c_linear_search(architecture.names, name)) return &architecture;
   }
+  return nullptr;
+}
+
+absl::Status UnknownTarget(const std::string& target) {
+  std::vector<std::string_view> names;
+  for (const Architecture& architecture : Architectures()) {
+    if (architecture.family == Family::kWasm) continue;
+    names.insert(names.end(), architecture.names.begin(),
+                 architecture.names.end());
+  }
+  return UsageError("unknown target \"", target,
+                    "\": use native, wasm, or a triple for ",
+                    absl::StrJoin(names.begin(), names.end() - 1, ", "), " or ",
+                    names.back(), ", such as aarch64-linux-gnu");
 }
 
 std::unique_ptr<llvm::MCSubtargetInfo> Subtarget(const std::string& triple,
@@ -122,45 +119,10 @@ llvm::Triple CompleteTriple(const TargetOptions& options) {
   return llvm::Triple(llvm::Triple::normalize(triple.str()));
 }
 
-std::string BaselineCpu(const llvm::Triple& triple) {
-  switch (triple.getArch()) {
-    case llvm::Triple::x86:
-      return "pentium4";
-    case llvm::Triple::x86_64:
-      return "x86-64";
-    case llvm::Triple::aarch64:
-      return triple.isMacOSX() ? "apple-m1" : "generic";
-    case llvm::Triple::riscv32:
-      return "generic-rv32";
-    case llvm::Triple::riscv64:
-      return "generic-rv64";
-    case llvm::Triple::wasm32:
-      return "mvp";
-    default:
-      return "generic";
-  }
-}
-
-// The features that the CPU's name and the triple do not imply.
-std::vector<std::string> DefaultFeatures(const llvm::Triple& triple,
-                                         const Target& target) {
-  if (triple.isWasm()) return {std::string(kWasmFeatures)};
-  if (target.cpu == "generic-rv32") return {"+m,+a,+c"};
-  if (target.cpu == "generic-rv64") return {"+m,+a,+f,+d,+c"};
-  if (target.family != Family::kArm) return {};
-  // As GCC and Clang assume: these cores fault on unaligned access.
-  const llvm::Triple::SubArchType version = triple.getSubArch();
-  if (version == llvm::Triple::ARMSubArch_v6m ||
-      version == llvm::Triple::ARMSubArch_v8m_baseline ||
-      llvm::ARM::parseArchVersion(triple.getArchName()) < 6) {
-    return {"+strict-align"};
-  }
-  if (target.cpu == "generic" && target.hard_float_abi &&
-      triple.isArmMClass()) {
-    return {version == llvm::Triple::ARMSubArch_v7em ? "+vfp4d16sp"
-                                                     : "+fp-armv8d16sp"};
-  }
-  return {};
+std::string_view BaselineCpu(const Target& target, const llvm::Triple& triple) {
+  return triple.isAArch64() && triple.isMacOSX()
+             ? "apple-m1"
+             : ArchitectureOf(target).baseline_cpu;
 }
 
 std::vector<std::string> HostFeatures(const llvm::MCSubtargetInfo& known) {
@@ -185,15 +147,19 @@ absl::Status ChooseCpu(const TargetOptions& options, const llvm::Triple& triple,
   }
   target.cpu = host ? llvm::sys::getHostCPUName().str() : options.cpu;
   if (target.cpu.empty() || target.cpu == "generic")
-    target.cpu = BaselineCpu(triple);
+    target.cpu = BaselineCpu(target, triple);
   if (triple.isAArch64())
     target.cpu = llvm::AArch64::resolveCPUAlias(target.cpu).str();
   const auto known = Subtarget(target.triple, "", "");
   KILN_RETURN_IF_ERROR(CheckName("CPU", target.cpu,
                                  known->getAllProcessorDescriptions(), triple));
 
-  std::vector<std::string> features =
-      host ? HostFeatures(*known) : DefaultFeatures(triple, target);
+  std::vector<std::string> features;
+  if (host) {
+    features = HostFeatures(*known);
+  } else if (const auto defaults = ArchitectureOf(target).default_features) {
+    features = defaults(target);
+  }
   for (const std::string& list : options.features) {
     for (const std::string_view feature :
          absl::StrSplit(list, ',', absl::SkipEmpty())) {
@@ -212,57 +178,43 @@ absl::Status ChooseCpu(const TargetOptions& options, const llvm::Triple& triple,
 
 absl::StatusOr<Target> IdentifyTarget(const TargetOptions& options) {
   const llvm::Triple triple = CompleteTriple(options);
-  const std::optional<Family> family = FamilyOf(triple);
-  if (!family) {
-    return UsageError("unknown target \"", options.target,
-                      "\": use native, wasm, or a triple for x86_64, i386, "
-                      "aarch64, arm, thumb, riscv32 or riscv64, "
-                      "such as aarch64-linux-gnu");
-  }
+  const Architecture* architecture = FindArchitecture(triple);
+  if (architecture == nullptr) return UnknownTarget(options.target);
+  const Family family = architecture->family;
   InitializeBackEnds();
-  Target target = {.family = *family,
+  Target target = {.family = family,
                    .triple = triple.str(),
                    .abi = options.abi,
                    .code_model = options.code_model};
-  target.pointer_bytes = triple.isArch64Bit() ? 8 : 4;
+  target.pointer_bytes = architecture->pointer_bytes;
   target.hosted = triple.getOS() != llvm::Triple::UnknownOS && !triple.isWasm();
   target.position_independent = target.hosted;
   target.hard_float_abi =
-      *family == Family::kArm
+      family == Family::kArm
           ? triple.getEnvironmentName().ends_with("hf") || triple.isOSWindows()
-          : options.float_abi != FloatAbi::kSoft || *family != Family::kRiscV;
+          : options.float_abi != FloatAbi::kSoft || family != Family::kRiscV;
   KILN_RETURN_IF_ERROR(ChooseCpu(options, triple, target));
   return target;
 }
 
-FeatureSet Features(const Target& target) {
+Cpu CpuOf(const Target& target) {
   InitializeBackEnds();
   const auto subtarget = Subtarget(target.triple, target.cpu, target.features);
-  FeatureSet features;
+  Cpu cpu;
   for (const llvm::SubtargetFeatureKV& feature :
        subtarget->getAllProcessorFeatures()) {
-    features.emplace_hint(features.end(), feature.Key,
-                          subtarget->hasFeature(feature.Value));
+    if (subtarget->hasFeature(feature.Value)) cpu.features.emplace(feature.Key);
   }
-  return features;
+  return cpu;
 }
-
-#define KILN_INITIALIZE(name)         \
-  LLVMInitialize##name##TargetInfo(); \
-  LLVMInitialize##name##Target();     \
-  LLVMInitialize##name##TargetMC();   \
-  LLVMInitialize##name##AsmParser();  \
-  LLVMInitialize##name##AsmPrinter()
 
 void InitializeBackEnds() {
   // All at once: LLVM's registry must not grow while another thread reads it.
   static std::once_flag once;
   std::call_once(once, [] {
-    KILN_INITIALIZE(X86);
-    KILN_INITIALIZE(ARM);
-    KILN_INITIALIZE(AArch64);
-    KILN_INITIALIZE(RISCV);
-    KILN_INITIALIZE(WebAssembly);
+    for (const Architecture& architecture : Architectures()) {
+      architecture.initialize_back_end();
+    }
   });
 }
 

@@ -3,23 +3,17 @@
 
 // What LLVM knows about machines, without its headers.
 
-#include <functional>
-#include <map>
-#include <string>
-
 #include "absl/status/statusor.h"
+#include "compiler/target/architectures.h"
 #include "compiler/target/resolve.h"
 #include "compiler/target/target.h"
 
 namespace kiln {
 
-// Every feature of an architecture, and whether it is on.
-using FeatureSet = std::map<std::string, bool, std::less<>>;
-
 // Fills in the fields up to `hosted`, which say which machine it is.
 absl::StatusOr<Target> IdentifyTarget(const TargetOptions& options);
 
-FeatureSet Features(const Target& target);
+Cpu CpuOf(const Target& target);
 
 // Makes LLVM's back ends available. Safe from any thread.
 void InitializeBackEnds();

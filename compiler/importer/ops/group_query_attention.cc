@@ -25,8 +25,8 @@ class GroupQueryAttention {
   explicit GroupQueryAttention(OpContext& op) : op_(op) {}
 
   absl::Status Lower() {
-    KILN_RETURN_IF_ERROR(RefuseUnsupported(op_, {12, 13, 14, 15, 16},
-                                {"sliding_window_cache", "qk_output"}));
+    KILN_RETURN_IF_ERROR(RefuseUnsupported(
+        op_, {12, 13, 14, 15, 16}, {"sliding_window_cache", "qk_output"}));
 
     KILN_ASSIGN_OR_RETURN(Heads heads, ReadHeads());
     KILN_RETURN_IF_ERROR(ReadLengths(heads.queries));
@@ -66,7 +66,8 @@ class GroupQueryAttention {
     const Dim heads = std::max<int64_t>(op_.Int("num_heads", 0), 0);
     const Dim shared = std::max<int64_t>(op_.Int("kv_num_heads", 0), 0);
     const Dim width = FloorDiv(packed.dim(2), heads + shared * 2);
-    return UnpackHeads(op_, packed, {heads * width, shared * width, shared * width});
+    return UnpackHeads(op_, packed,
+                       {heads * width, shared * width, shared * width});
   }
 
   absl::Status ReadLengths(const Value& queries) {
@@ -208,6 +209,5 @@ class GroupQueryAttention {
 absl::Status LowerGroupQueryAttention(OpContext& op) {
   return GroupQueryAttention(op).Lower();
 }
-
 
 }  // namespace kiln::importer

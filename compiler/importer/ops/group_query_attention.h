@@ -1,7 +1,6 @@
 #ifndef KILN_COMPILER_IMPORTER_OPS_GROUP_QUERY_ATTENTION_H_
 #define KILN_COMPILER_IMPORTER_OPS_GROUP_QUERY_ATTENTION_H_
 
-
 #include "absl/status/status.h"
 #include "compiler/importer/op_context.h"
 

@@ -10,6 +10,8 @@
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/ops/attention.h"
 #include "compiler/importer/ops/axes.h"
+#include "compiler/importer/ops/group_query_attention.h"
+#include "compiler/importer/ops/microsoft_heads.h"
 #include "compiler/importer/ops/operands.h"
 #include "compiler/importer/ops/operators.h"
 #include "compiler/importer/ops/product.h"
@@ -18,8 +20,6 @@
 #include "compiler/importer/ops/signature.h"
 #include "compiler/importer/sizes.h"
 #include "compiler/support/status.h"
-#include "compiler/importer/ops/microsoft_heads.h"
-#include "compiler/importer/ops/group_query_attention.h"
 
 namespace kiln::importer {
 namespace {
@@ -110,7 +110,8 @@ absl::Status RotateByPosition(OpContext& op, Dim first, Heads& heads) {
 absl::Status AttendProjected(OpContext& op, const Value& projected,
                              const Value& mask, const Value& past,
                              const Value& bias) {
-  KILN_RETURN_IF_ERROR(RefuseUnsupported(op, {}, {"past_present_share_buffer"}));
+  KILN_RETURN_IF_ERROR(
+      RefuseUnsupported(op, {}, {"past_present_share_buffer"}));
   KILN_RETURN_IF_ERROR(op.RequireRank(projected, 3));
   const std::vector<int64_t> given = op.Ints("qkv_hidden_sizes");
   if (!given.empty() && (given.size() != 3 || std::ranges::min(given) < 0)) {
@@ -119,8 +120,8 @@ absl::Status AttendProjected(OpContext& op, const Value& projected,
   KILN_ASSIGN_OR_RETURN(
       Heads heads,
       UnpackHeads(op, projected,
-             given.empty() ? Shape(3, FloorDiv(projected.dim(2), 3))
-                           : MakeShape(given)));
+                  given.empty() ? Shape(3, FloorDiv(projected.dim(2), 3))
+                                : MakeShape(given)));
   if (past) KILN_RETURN_IF_ERROR(op.RequireRank(past, 5));
   const Dim earlier = past ? past.dim(3) : 0;
   if (op.Int("do_rotary", 0) != 0) {

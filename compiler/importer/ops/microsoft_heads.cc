@@ -11,8 +11,9 @@
 
 namespace kiln::importer {
 
-absl::Status RefuseUnsupported(const OpContext& op, absl::Span<const int> inputs,
-                    absl::Span<const std::string_view> attributes) {
+absl::Status RefuseUnsupported(const OpContext& op,
+                               absl::Span<const int> inputs,
+                               absl::Span<const std::string_view> attributes) {
   for (const int k : inputs) {
     if (op.has_input(k)) {
       return absl::UnimplementedError(
@@ -38,7 +39,7 @@ absl::StatusOr<Heads> SplitAllHeads(OpContext& op, const Heads& merged) {
 }
 
 absl::StatusOr<Heads> UnpackHeads(OpContext& op, const Value& packed,
-                             const Shape& widths) {
+                                  const Shape& widths) {
   KILN_RETURN_IF_ERROR(op.RequireRank(packed, 3));
   KILN_ASSIGN_OR_RETURN(const auto parts, SplitBySizes(op, packed, 2, widths));
   return SplitAllHeads(op, {parts[0], parts[1], parts[2]});
@@ -48,6 +49,5 @@ Value Attend(GraphBuilder& b, const Heads& heads, const Value& scores) {
   return MergeHeads(b, WeighValues(b, heads.queries.dtype(),
                                    Softmax(b, scores, 3, 4), heads.values));
 }
-
 
 }  // namespace kiln::importer

@@ -21,12 +21,15 @@ struct Heads {
 };
 
 // Fails if any of these inputs is given, or any of these attributes is not 0.
-absl::Status RefuseUnsupported(const OpContext& op, absl::Span<const int> inputs, absl::Span<const std::string_view> attributes);
+absl::Status RefuseUnsupported(const OpContext& op,
+                               absl::Span<const int> inputs,
+                               absl::Span<const std::string_view> attributes);
 
 // By the attributes num_heads and kv_num_heads.
 absl::StatusOr<Heads> SplitAllHeads(OpContext& op, const Heads& merged);
 // From queries, keys and values of the given widths, side by side.
-absl::StatusOr<Heads> UnpackHeads(OpContext& op, const Value& packed, const Shape& widths);
+absl::StatusOr<Heads> UnpackHeads(OpContext& op, const Value& packed,
+                                  const Shape& widths);
 
 // Weighs the values by the softmax of the scores, and merges the heads.
 Value Attend(GraphBuilder& b, const Heads& heads, const Value& scores);
