@@ -51,6 +51,11 @@ class WheelTest(unittest.TestCase):
         folder = kiln.compile(DIGITS / "model.onnx", SCRATCH / "web", target="wasm", dims={"N": 1})
         self.assertTrue((folder / "model.mjs").exists())
 
+    def test_passes_on_the_compilers_warnings(self):
+        kiln.compile(DIGITS / "model.onnx", SCRATCH / "both", dims={"N": 1})
+        with self.assertWarnsRegex(UserWarning, r"model\.o no longer loads.*\n  note: "):
+            kiln.compile(DIGITS / "model.onnx", SCRATCH / "both", target="wasm", dims={"N": 1})
+
     def test_console_scripts(self):
         self.assertEqual(script("kiln", "--version").stdout, f"kiln {metadata.version('kiln')}\n")
         self.assertEqual(script("kiln", "nonsense").returncode, 2)

@@ -1,8 +1,10 @@
 """`kiln compile`, as a function."""
 
 import os
+import re
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -84,4 +86,6 @@ def compile(
     if result.returncode != 0:
         message = result.stderr.strip().removeprefix("error: ").replace(f"{scratch}/", "")
         raise CompileError(message or f"the compiler ended with status {result.returncode}")
+    for warning in re.findall(r"^warning: (.*(?:\n  note: .*)*)", result.stderr, re.MULTILINE):
+        warnings.warn(warning, stacklevel=2)
     return Path(output)
