@@ -423,6 +423,24 @@ Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
 }
 
 Value* Arithmetic::SmallDot(DType a_type, DType b_type, Values x) {
+  if (target_.family == Family::kWasm &&
+      target_.small_dot == Target::SmallDot::kEitherSign &&
+      b_type == DType::kI8 && BytesOf(x[0]) % 16 == 0) {
+    return InParts(BytesOf(x[0]) / 16, x, [&](Values p) -> Value* {
+      if (a_type == DType::kI8) {
+        return b_.CreateIntrinsic(
+            p[0]->getType(), intrinsic::wasm_relaxed_dot_i8x16_i7x16_add_signed,
+            {p[2], p[1], p[0]});
+      }
+      // On x86, V8 would make the ones anew for each of the above.
+      llvm::Type* halves = llvm::FixedVectorType::get(b_.getInt16Ty(), 8);
+      Value* pairs = b_.CreateIntrinsic(
+          halves, intrinsic::wasm_relaxed_dot_i8x16_i7x16_signed, {p[2], p[1]});
+      return Dot(DType::kI16, DType::kI16,
+                 {p[0], llvm::ConstantInt::get(halves, 1), pairs});
+    });
+  }
+
   constexpr int kBytes = 32;
   if (a_type != DType::kU8 || b_type != DType::kI8 ||
       BytesOf(x[0]) % kBytes != 0 || !HasFeature(target_, "avx2")) {

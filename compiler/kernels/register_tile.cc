@@ -31,7 +31,9 @@ struct Stream {
 
 class RegisterTile {
  public:
-  RegisterTile(Emitter& e, const ProductLoops& loops, const TileInputs& inputs)
+  // With `centred`, unsigned bytes on the left are multiplied as signed ones.
+  RegisterTile(Emitter& e, const ProductLoops& loops, const TileInputs& inputs,
+               bool centred = false)
       : b_(e.builder()),
         frame_(e.frame()),
         loops_(loops),
@@ -39,6 +41,9 @@ class RegisterTile {
         wasm_(e.target().family == Target::Family::kWasm),
         vectors_(inputs.panels * loops.vectors),
         size_(inputs.rows * vectors_) {
+    for (int v = 0; centred && v < vectors_; ++v) {
+      centres_.push_back(b_.NewVariable(b_.Int({loops.type, loops.lanes}, 0)));
+    }
     ChooseUnrolling(e.target());
     for (int i = 0; i < size_ * copies_; ++i) {
       sums_.push_back(b_.NewVariable(b_.Int({loops.type, loops.lanes}, 0)));
@@ -58,6 +63,9 @@ class RegisterTile {
       Reg total = b_.Get(sums_[i]);
       for (int copy = 1; copy < copies_; ++copy) {
         total = b_.Add(total, b_.Get(sums_[copy * size_ + i]));
+      }
+      if (!centres_.empty()) {
+        total = b_.Sub(total, b_.Get(centres_[i % vectors_]));
       }
       totals.push_back(total);
     }
@@ -203,6 +211,13 @@ class RegisterTile {
     for (int v = 0; v < vectors_; ++v) {
       right.push_back(e.EmitLanes(RightVector(base + offset, v)));
     }
+    const auto sign_bits = [&] {
+      return b_.Int({DType::kI8, right[0].type.lanes}, INT8_MIN);
+    };
+    for (size_t v = 0; v < centres_.size(); ++v) {
+      b_.Set(centres_[v],
+             MultiplyAdd(sign_bits(), right[v], b_.Get(centres_[v])));
+    }
     size_t sum = static_cast<size_t>(offset % copies_) * size_;
     for (const RowStart& start : starts_) {
       const Dim along = base * loops_.left_step;
@@ -213,7 +228,10 @@ class RegisterTile {
                           e.Index(fixed))
               : b_.WrappingOffset(start.pointer, e.Index(along + fixed));
       Reg left = b_.Splat(b_.Load({loops_.type}, address), loops_.lanes);
-      if (loops_.group > 1) {
+      if (!centres_.empty()) {
+        left = b_.Apply(Op::kXor,
+                        {b_.Bitcast(sign_bits().type, left), sign_bits()});
+      } else if (loops_.group > 1) {
         left = b_.Bitcast({loops_.left.dtype(), right[0].type.lanes}, left);
       }
       for (Reg vector : right) {
@@ -239,8 +257,43 @@ class RegisterTile {
   int unroll_ = 1;
   int copies_ = 1;  // of the sums; steps of depth take them in turn
   std::vector<Variable> sums_;
-  std::vector<RowStart> starts_;  // at the current tap
+  // What centring adds to each column: the sums of a row of zeros.
+  std::vector<Variable> centres_;
+  std::vector<RowStart> starts_;   // at the current tap
 };
+
+// Whether the engine's product of bytes takes 128 as that, as on x86, and not
+// as -128, as on Arm. An engine may choose, but must keep to its choice.
+Reg DotsUnsigned(Emitter& e) {
+  if (e.target().family != Target::Family::kWasm) {
+    return e.Emit(Expr::Bool(false));
+  }
+  loops::LoopBuilder& b = e.builder();
+  const Reg sums = b.Dot(b.Int({DType::kI32, 4}, 0), b.Int({DType::kU8, 16}, 128),
+                         b.Int({DType::kI8, 16}, 1), /*small=*/true);
+  return b.Less(b.Int({DType::kI32}, 0), b.Extract(sums, 0));
+}
+
+std::vector<Reg> MultiplyWithEitherSign(Emitter& e, const ProductLoops& loops,
+                                        const TileInputs& inputs) {
+  loops::LoopBuilder& b = e.builder();
+  std::vector<Variable> sums(static_cast<size_t>(inputs.rows) * inputs.panels *
+                             loops.vectors);
+  for (Variable& sum : sums) {
+    sum = b.NewVariable(b.Int({loops.type, loops.lanes}, 0));
+  }
+  const auto multiply = [&](bool centred) {
+    Emitter branch = e;
+    const std::vector<Reg> totals =
+        RegisterTile(branch, loops, inputs, centred).Multiply(branch);
+    for (size_t i = 0; i < sums.size(); ++i) b.Set(sums[i], totals[i]);
+  };
+  b.If(DotsUnsigned(e), [&] { multiply(false); }, [&] { multiply(true); });
+  std::vector<Reg> totals;
+  totals.reserve(sums.size());
+  for (const Variable sum : sums) totals.push_back(b.Get(sum));
+  return totals;
+}
 
 }  // namespace
 
@@ -251,6 +304,10 @@ std::vector<Reg> MultiplyTile(Emitter& e, const ProductLoops& loops,
       return MultiplyNibbleRow(e, loops, *nibbles, inputs.first_row,
                                inputs.panels);
     }
+  }
+  if (loops.small_weights &&
+      e.target().small_dot == Target::SmallDot::kEitherSign) {
+    return MultiplyWithEitherSign(e, loops, inputs);
   }
   return RegisterTile(e, loops, inputs).Multiply(e);
 }

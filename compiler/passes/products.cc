@@ -79,7 +79,7 @@ struct Storage {
 };
 
 // Whether no weight is beyond 64 either way. Two products with unsigned bytes
-// then fit an i16, so x86's saturating multiplication of bytes is exact.
+// then fit an i16, so a multiplication of bytes that saturates is exact.
 bool HasSevenBits(const OffsetByte& weights) {
   if (weights.level.op() != Op::kLoad) return false;
   const Tensor* tensor = weights.level.source().constant();
@@ -112,8 +112,7 @@ Storage ChooseStorage(const ProductForm& form, DType type, const Target& target,
   }
   const bool takes_bytes =
       target.integer_dot != Target::IntegerDot::kI16Pairs ||
-      (target.family == Target::Family::kX86 && target.vector_bytes >= 32 &&
-       HasSevenBits(*right));
+      (target.small_dot != Target::SmallDot::kNone && HasSevenBits(*right));
   if (!takes_bytes || !IsCentred(*right) || !constness.IsFixed(form.right) ||
       !HasPlainZero(*left)) {
     return {DType::kI16, DType::kI16, 2};

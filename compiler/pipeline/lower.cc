@@ -117,7 +117,9 @@ absl::Status AddVariants(Graph graph, const Target& target,
                          PlanOptions plan_options, std::string name,
                          Lowered& lowered) {
   if (options.progress) options.progress("optimising");
-  KILN_RETURN_IF_ERROR(Optimize(graph, target, options.passes));
+  // They share weights, which are laid out for the most capable.
+  const std::vector<Variant> variants = VariantsFor(target, options);
+  KILN_RETURN_IF_ERROR(Optimize(graph, variants.back().target, options.passes));
   RefreshOutputShapes(graph);
 
   if (options.progress) options.progress("planning");
@@ -134,7 +136,7 @@ absl::Status AddVariants(Graph graph, const Target& target,
   Bundle& bundle = lowered.bundle;
   const bool is_first = bundle.variants.empty();
   const int64_t earlier_bytes = bundle.weights.size();
-  for (const Variant& variant : VariantsFor(target, options)) {
+  for (const Variant& variant : variants) {
     Driver driver =
         GenerateDriver(plan, abi, variant.target, options.instrument,
                        options.operand_hooks, bundle.weights);

@@ -83,6 +83,8 @@ absl::Status DescribeX86(const Cpu& cpu, Target& target) {
   target.integer_dot = cpu.Has(avx512 ? "avx512vnni" : "avxvnni")
                            ? IntegerDot::kU8I8Quads
                            : IntegerDot::kI16Pairs;
+  if (target.integer_dot == IntegerDot::kI16Pairs && target.vector_bytes >= 32)
+    target.small_dot = Target::SmallDot::kUnsigned;
   return CheckChoice("ABI", target.abi, {});
 }
 
@@ -288,6 +290,7 @@ absl::Status DescribeWasm(const Cpu& cpu, Target& target) {
   }
   SetRegisters(kSixteenVectors, target);
   target.has_fma = cpu.Has("relaxed-simd");
+  if (cpu.Has("relaxed-simd")) target.small_dot = Target::SmallDot::kEitherSign;
   target.integer_dot = IntegerDot::kI16Pairs;
   return CheckChoice("ABI", target.abi, {});
 }

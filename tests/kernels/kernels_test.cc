@@ -49,6 +49,7 @@ Target TargetFor(const Machine& machine) {
   mixed.tile_rows = target.tile_rows;
   mixed.tile_vectors = target.tile_vectors;
   mixed.integer_dot = target.integer_dot;
+  mixed.small_dot = target.small_dot;
   mixed.optimize_size = target.optimize_size;
   mixed.l1_bytes = target.l1_bytes;
   mixed.l2_bytes = target.l2_bytes;
