@@ -211,7 +211,7 @@ class BodyWriter {
         scatter ? Product(scatter->extents) : node.output().size();
     if (written == 0 || node.output().size() == 0) return;
 
-    const KernelCache::Use use = kernels_.For(node);
+    const KernelCache::Use use = kernels_.For(node, plan_.inlays);
     const Kernel& kernel = use.kernel;
     KernelCall call{use.symbol, kernel.tasks * Min(node.output().size(), 1),
                     kernel.operations + (written * kWorkPerElement)};

@@ -47,7 +47,7 @@ Graph Isolate(Node node, absl::Span<const Value> inputs) {
 
 }  // namespace
 
-KernelCache::Use KernelCache::For(const Node& node) {
+KernelCache::Use KernelCache::For(const Node& node, const Inlays& inlays) {
   std::vector<Value> values = Inputs(node);
   const Graph graph = Isolate(node, values);
   values.push_back(node.output());
@@ -55,11 +55,19 @@ KernelCache::Use KernelCache::For(const Node& node) {
   for (const Dim symbol : graph.symbols) {
     absl::StrAppend(&key, " ", symbol.AsAtom()->serial);
   }
+  std::vector<Value> stand_ins = graph.body.arguments;
+  stand_ins.push_back(node.output());
+  Inlays own_inlays;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto inlay = inlays.find(values[i]);
+    if (inlay == inlays.end()) continue;
+    own_inlays[stand_ins[i]] = inlay->second;
+    absl::StrAppend(&key, " ", i, ":", inlay->second.axis, ":", inlay->second.extent);
+  }
   const auto [it, added] = entries_.try_emplace(std::move(key));
   Entry& entry = it->second;
   if (added) {
-    entry = {Generate(graph.body.nodes.front()), graph.body.arguments};
-    entry.stand_ins.push_back(node.output());
+    entry = {Generate(graph.body.nodes.front(), own_inlays), std::move(stand_ins)};
   }
   Use use = entry.use;
   const Renaming rename(entry.stand_ins, values);
@@ -67,8 +75,8 @@ KernelCache::Use KernelCache::For(const Node& node) {
   return use;
 }
 
-KernelCache::Use KernelCache::Generate(const Node& node) {
-  Kernel kernel = GenerateKernel(node, program_.target());
+KernelCache::Use KernelCache::Generate(const Node& node, const Inlays& inlays) {
+  Kernel kernel = GenerateKernel(node, program_.target(), inlays);
   loops::Function function =
       std::exchange(kernel.function, {.name = kernel.function.name});
   const auto [it, added] = symbols_.try_emplace(loops::StructuralKey(function));

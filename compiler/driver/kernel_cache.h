@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/analysis/inlays.h"
 #include "compiler/driver/program.h"
 #include "compiler/graph/graph.h"
 #include "compiler/kernels/kernel.h"
@@ -25,7 +26,7 @@ class KernelCache {
   KernelCache(Program& program, Weights& weights)
       : program_(program), weights_(weights) {}
 
-  Use For(const Node& node);
+  Use For(const Node& node, const Inlays& inlays);
   int64_t size() const { return static_cast<int64_t>(symbols_.size()); }
 
  private:
@@ -34,7 +35,7 @@ class KernelCache {
     std::vector<Value> stand_ins;  // for the inputs, and then the output
   };
 
-  Use Generate(const Node& node);
+  Use Generate(const Node& node, const Inlays& inlays);
 
   Program& program_;
   Weights& weights_;

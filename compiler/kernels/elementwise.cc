@@ -96,8 +96,9 @@ Reg Zeros(const Emitter& e, Dim bytes) {
 
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
   const Concat& concat = *node.As<Concat>();
-  const Shape& shape = node.output().shape();
-  const auto before = absl::MakeConstSpan(shape).first(concat.axis);
+  const Inlays& inlays = e.frame().inlays();
+ const Shape shape = StoredShape(node.output(), inlays);
+ const auto before = absl::MakeConstSpan(shape).first(concat.axis);
   const auto after = absl::MakeConstSpan(shape).subspan(concat.axis + 1);
   loops::LoopBuilder& b = e.builder();
   const Dim row_size = shape[concat.axis] * Product(after);
@@ -108,7 +109,10 @@ Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
     Dim start = 0;
     for (const Value& input : concat.inputs) {
       const Dim size = input.dim(concat.axis) * Product(after);
-      if (size == Dim(0)) continue;
+      if (size == Dim(0) || inlays.contains(input)) {
+        start = start + size;
+        continue;
+      }
       const Value rows(input.dtype(), {Product(before), size});
       e.frame().Bind(rows, e.frame().Address(input));
       const Dim column = e.frame().NewAxis(size);

@@ -27,7 +27,8 @@ Expr Frame::Lower(const Expr& expr) {
   return Rewrite(ExpandMath(expr, target_), [&](const Expr& e) {
     if (e.op() != Op::kLoad) return e;
     const Value& source = e.source();
-    Expr data = Dim(0);
+    const Shape stored = StoredShape(source, inlays_);
+ Expr data = Dim(0);
     Dim fixed = 0;
     Dim stride = 1;
     for (int k = source.rank() - 1; k >= 0; --k) {
@@ -36,7 +37,7 @@ Expr Frame::Lower(const Expr& expr) {
       } else {
         data = data + e.operand(k) * Expr(stride);
       }
-      stride = stride * source.dim(k);
+      stride = stride * stored[k];
     }
     return Load(Flat(source), std::vector<Expr>{data, fixed});
   });

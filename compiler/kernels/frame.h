@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "compiler/analysis/inlays.h"
 #include "compiler/graph/expr.h"
 #include "compiler/loops/builder.h"
 #include "compiler/target/target.h"
@@ -15,11 +17,12 @@ namespace kiln::kernels {
 // scratch memory.
 class Frame {
  public:
-  Frame(loops::LoopBuilder& builder, const Target& target)
-      : builder_(builder), target_(target) {}
+  Frame(loops::LoopBuilder& builder, const Target& target, Inlays inlays = {})
+      : builder_(builder), target_(target), inlays_(std::move(inlays)) {}
 
   loops::LoopBuilder& builder() const { return builder_; }
   const Target& target() const { return target_; }
+  const Inlays& inlays() const { return inlays_; }
 
   // Puts an expression in the form that an Emitter takes. Math is expanded, and
   // each load has two indices that add up to an offset in elements: a part that
@@ -48,6 +51,7 @@ class Frame {
 
   loops::LoopBuilder& builder_;
   const Target& target_;
+  Inlays inlays_;
   absl::flat_hash_map<Value, Value> flat_;
   absl::flat_hash_map<Value, Value> original_;
   absl::flat_hash_map<Value, loops::Reg> addresses_;

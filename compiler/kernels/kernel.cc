@@ -104,18 +104,18 @@ Dim EmitBody(kernels::Emitter& e, const Node& node, kernels::TaskRange range) {
 
 }  // namespace
 
-Kernel GenerateKernel(const Node& node, const Target& target) {
+Kernel GenerateKernel(const Node& node, const Target& target, const Inlays& inlays) {
   // Indexing an output whose elements are known would give no place to store.
   if (const Value& output = node.output(); output.elements() != nullptr) {
     Node plain = node;
     plain.outputs = {Value(output.dtype(), output.shape())};
-    Kernel kernel = GenerateKernel(plain, target);
+    Kernel kernel = GenerateKernel(plain, target, inlays);
     kernel.buffers.back() = output;
     return kernel;
   }
   loops::LoopBuilder b(KernelName(node), loops::Function::Role::kKernel,
                        target.pointer_bytes);
-  kernels::Frame frame(b, target);
+  kernels::Frame frame(b, target, inlays);
   const loops::Reg context = b.AddParameter(loops::Type::Pointer());
   const kernels::TaskRange range{b.AddParameter(b.index_type()),
                                  b.AddParameter(b.index_type())};

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "compiler/analysis/inlays.h"
 #include "compiler/graph/graph.h"
 #include "compiler/loops/ir.h"
 #include "compiler/target/target.h"
@@ -25,8 +26,9 @@ struct Kernel {
 
 // For a Map, Reduce, Concat, Scatter, PrefixScan or Tiled node. The kernel must
 // not be called when the output is empty. A Scatter's kernel only applies the
-// updates: its output must hold the base already.
-Kernel GenerateKernel(const Node& node, const Target& target);
+// updates: its output must hold the base already. A Concat's leaves out the
+// parts that are `inlays`.
+Kernel GenerateKernel(const Node& node, const Target& target, const Inlays& inlays = {});
 
 }  // namespace kiln
 

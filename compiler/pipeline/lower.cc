@@ -125,6 +125,9 @@ absl::Status AddVariants(Graph graph, const Target& target,
   if (options.progress) options.progress("planning");
   if (options.least_memory || SavesMemory(target)) {
     OrderForLeastMemory(graph, plan_options);
+  } else {
+    // Hooks are handed dense tensors.
+    plan_options.makes_inlays = !options.operand_hooks.label;
   }
   KILN_ASSIGN_OR_RETURN(const Plan plan, MakePlan(graph, plan_options));
   Abi abi = MakeAbi(graph, std::move(name), target.pointer_bytes);

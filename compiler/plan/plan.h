@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "compiler/analysis/inlays.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/tensor.h"
 
@@ -133,6 +134,7 @@ struct Plan {
   std::vector<Location> locations;  // by BufferId
   // Of each value but the constants, which need no plan.
   absl::flat_hash_map<Value, BufferId> buffers;
+  Inlays inlays;  // all other values are dense
   std::vector<Tensor> constants;  // those that steps and aliases refer to
   // Where each result is in the end: the caller's buffer, or a heap block of
   // its own for the caller to take.
@@ -145,6 +147,8 @@ struct PlanOptions {
   std::vector<std::optional<int>> state_inputs;
   // Whether a node outside any loop or branch may write over an input.
   bool overwrites_inputs = true;
+  // Whether parts of a concatenation may lie in it with gaps.
+  bool makes_inlays = false;
 };
 
 // Whether a run allocates a result, since its caller cannot.

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/analysis/inlays.h"
 #include "compiler/builder/builder.h"
 #include "compiler/plan/liveness.h"
 #include "compiler/plan/placement.h"
@@ -148,6 +149,30 @@ TEST_F(PlanTest, ProducersWriteIntoConcatenationsAndBranchOutputs) {
            .value());
   EXPECT_EQ(plan_.activation_bytes, 0);
   EXPECT_EQ(Count<step::Copy>(plan_.steps), 0);
+}
+
+TEST_F(PlanTest, PartsOfAnInnerConcatenationLieInsideIt) {
+  const Value rows = b_.Reshape(x_, {n_, 16});
+  const Value first = Scaled(rows, 2);
+  const Value both = b_.Concat({first, Scaled(first, 3)}, 1);
+  Make({b_.Concat({Scaled(both, 5), both}, 1)}, {.makes_inlays = true});
+  EXPECT_EQ(plan_.activation_bytes, 0);
+  EXPECT_EQ(Count<step::Compute>(plan_.steps), 3);
+  EXPECT_EQ(StoredShape(first, plan_.inlays), (Shape{n_, 64}));
+  EXPECT_EQ(plan_.locations[plan_.buffers.at(first)].offset, 32 * 4);
+}
+
+TEST_F(PlanTest, AnEarlyPartIsCopiedRatherThanTakeMuchMemory) {
+  const auto rows = [&](const Value& v) { return b_.Reshape(v, {n_, 16}); };
+  const Value early = Scaled(rows(x_), 2);
+  const Value large = Reversed(Reversed(b_.Concat(Values(8, x_), 0)));
+  const Value late = b_.Map(kF32, {n_, 64}, [&](const Index& i) {
+    return large(i[0] * 128 + i[1]);
+  });
+  const Value whole = b_.Concat({early, late}, 1);
+  Make({Reversed(b_.Reshape(whole, {n_ * 80}))}, {.makes_inlays = true});
+  EXPECT_EQ(FindInlays(graph_.body).size(), 2);
+  EXPECT_TRUE(plan_.inlays.empty());
 }
 
 TEST_F(PlanTest, ARecurrenceNeedsNoHeapAndNoCopies) {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/analysis/in_place.h"
+#include "compiler/analysis/inlays.h"
 #include "compiler/graph/dim.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/graph.h"
@@ -36,6 +37,11 @@ bool IsContiguous(const Concat& concat, const Value& output) {
   return Product(absl::MakeSpan(output.shape()).first(concat.axis)) == 1;
 }
 
+Dim BytesPerStep(const Concat& concat, const Value& output) {
+  return ByteSize(output.dtype()) *
+         Product(absl::MakeSpan(output.shape()).subspan(concat.axis + 1));
+}
+
 // A branch that is not taken may have negative extents.
 Dim ReservedBytes(const Value& value) {
   Dim bytes = ByteSize(value.dtype());
@@ -52,7 +58,18 @@ bool IsAllocatedByRun(const Value& result) {
 }
 
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
-  return Planner(graph, options).Run();
+  KILN_ASSIGN_OR_RETURN(Plan dense, Planner(graph, options, {}).Run());
+  Inlays inlays = options.makes_inlays ? FindInlays(graph.body) : Inlays();
+  if (inlays.empty()) return dense;
+  // A whole takes its memory as soon as its first part does, which may be long
+  // before. Saving the copies is worth only a little more.
+  constexpr double kMostGrowth = 1.05;
+  KILN_ASSIGN_OR_RETURN(Plan inlaid, Planner(graph, options, std::move(inlays)).Run());
+  const TypicalSizes typical(graph);
+  const auto bytes = [&](const Plan& plan) {
+    return static_cast<double>(typical(plan.activation_bytes));
+  };
+  return std::move(bytes(inlaid) <= kMostGrowth * bytes(dense) ? inlaid : dense);
 }
 
 absl::StatusOr<Plan> Planner::Run() {
@@ -130,6 +147,8 @@ void Planner::PlanNode(const Node& node, absl::Span<const Value> inputs) {
     Add(step::Compute{&node});
   } else if (concat && IsContiguous(*concat, node.output())) {
     PlanContiguousConcat(node, *concat);
+  } else if (concat) {
+    PlanConcatWithGaps(node, *concat);
   } else {
     PlanKernel(node, inputs);
   }
@@ -154,7 +173,7 @@ std::optional<BufferId> Planner::FindOverwritable(
     const Node& node, absl::Span<const Value> inputs) {
   const Value& output = node.output();
   const Region& region = scope_->region;
-  if (!options_.overwrites_inputs && scope_->outer == nullptr) {
+  if ((!options_.overwrites_inputs && scope_->outer == nullptr) || plan_.inlays.contains(output)) {
     return std::nullopt;
   }
   // A loop's next value should not take the place of another carried value.
@@ -190,9 +209,7 @@ bool Planner::MayOverwriteBuffer(const Node& node,
 
 void Planner::PlanContiguousConcat(const Node& node, const Concat& concat) {
   const Value& output = node.output();
-  const Dim stride =
-      ByteSize(output.dtype()) *
-      Product(absl::MakeSpan(output.shape()).subspan(concat.axis + 1));
+  const Dim stride = BytesPerStep(concat, output);
   const Value& head = concat.inputs.front();
   const std::optional<BufferId> dying = Dying(head);
   const bool grows =
@@ -223,6 +240,24 @@ void Planner::PlanContiguousConcat(const Node& node, const Concat& concat) {
     offset = offset + bytes;
   }
   Bind(output, buffer);
+}
+
+void Planner::PlanConcatWithGaps(const Node& node, const Concat& concat) {
+  const Value& output = node.output();
+  const BufferId buffer = Allocate(output);
+  buffers_[buffer].writer = &node;
+  Dim offset = 0;
+  bool copies = false;
+  for (const Value& input : concat.inputs) {
+    if (plan_.inlays.contains(input)) {
+      buffers_.PutInside(BufferOf(input), buffer, offset);
+    } else {
+      copies = true;
+    }
+    offset = offset + input.dim(concat.axis) * BytesPerStep(concat, output);
+  }
+  Bind(output, buffer);
+  if (copies) Add(step::Compute{&node});
 }
 
 void Planner::CheckSize(const Value& value) {

@@ -2,6 +2,7 @@
 #define KILN_COMPILER_PLAN_PLANNER_H_
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -20,8 +21,8 @@ namespace kiln {
 // inside the destination instead, if that is free for long enough.
 class Planner {
  public:
-  Planner(const Graph& graph, const PlanOptions& options)
-      : graph_(graph), options_(options) {}
+  Planner(const Graph& graph, const PlanOptions& options, Inlays inlays)
+      : graph_(graph), options_(options), plan_{.inlays = std::move(inlays)} {}
 
   absl::StatusOr<Plan> Run();
 
@@ -65,7 +66,8 @@ class Planner {
   void PlanNode(const Node& node, absl::Span<const Value> inputs);
   void PlanKernel(const Node& node, absl::Span<const Value> inputs);
   void PlanContiguousConcat(const Node& node, const Concat& concat);
-  std::optional<BufferId> FindOverwritable(const Node& node,
+  void PlanConcatWithGaps(const Node& node, const Concat& concat);
+ std::optional<BufferId> FindOverwritable(const Node& node,
                                            absl::Span<const Value> inputs);
   bool MayOverwriteBuffer(const Node& node, absl::Span<const Value> inputs,
                           BufferId root);

@@ -159,6 +159,21 @@ def excite(g: Graph) -> Value:
     return g.op("Mul", x, _convolve(g, g.op("GlobalAveragePool", x), shape, {}))
 
 
+def branches(g: Graph) -> Value:
+    """Layers joined along their channels, side by side or each after the join before."""
+    x = image(g)
+    for _ in range(g.choice(1, 1, 2, 3)):
+        parts = [x] if g.chance(0.6) else []
+        while len(parts) < 2 or g.chance(0.3):
+            y = activate(g, x) if g.chance(0.6) else x
+            size = g.choice(1, 3)
+            shape = [g.choice(*_CHANNELS[-9:]), fixed(x.shape[1]), *[size] * (x.rank - 2)]
+            parts.append(_convolve(g, y, shape, {"pads": [size // 2] * 2 * (x.rank - 2)}))
+        g.random.shuffle(parts)
+        x = g.op("Concat", *parts, axis=1)
+    return x
+
+
 def _enlarge(g: Graph, x: Value, factors: list[int]) -> Value:
     scales = g.constant([1, 1, *factors], np.float32)
     mode = g.choice("nearest", "nearest", "linear")
@@ -318,5 +333,5 @@ def attention(g: Graph) -> Value:
 
 
 IMAGE_PATTERNS = [conv, conv, conv, conv, winograd, winograd, conv_transpose, pool, pool, excite]
-IMAGE_PATTERNS += [line, resize, shuffle, normalize_channels]
+IMAGE_PATTERNS += [line, branches, resize, shuffle, normalize_channels]
 ROW_PATTERNS = [matmul, matmul, matmul, gemm, einsum, softmax, normalize_rows, attention]

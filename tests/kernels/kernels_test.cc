@@ -402,6 +402,16 @@ TEST_P(KernelTest, FourBitWeightsStayPacked) {
   }
 }
 
+TEST_P(KernelTest, LayersWriteIntoTheirConcatenation) {
+  const Dim batch = Symbol();
+  Value all = Conv(Input({batch, 9, Symbol(), 3}), 3, 1, 17);
+  for (const int filters : {33, 16, 5}) {
+    all = b_->Concat({all, Conv(Activate(all), 1, 1, filters)}, 3);
+  }
+
+  Check(Activate(all), {{0, 3}, {1, 1}, {2, 13}});
+}
+
 TEST_P(KernelTest, FewRowsInterleave) {
   for (const auto& [count, type] :
        {std::pair(2, DType::kU8), {3, kF32}, {4, kF32}}) {
