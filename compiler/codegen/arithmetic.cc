@@ -401,23 +401,26 @@ Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
   if (Value* result = NativeDot(a_type, b_type, x)) return result;
   const int lanes = LanesOf(x[0]);
   const int group = LanesOf(x[1]) / lanes;
-  const auto every = [&](int stride, int first, DType type, Value* operand,
-                         DType wide) {
-    const int count = LanesOf(operand) / stride;
-    return Cast({wide, count}, {type, count},
-                Slice(operand, first, count, stride));
-  };
   Value* sum = x[0];
   // Bytes of either sign fit in i16, so two dots of pairs make one of quads.
-  const bool by_pairs =
-      group == 4 && target_.integer_dot == IntegerDot::kI16Pairs;
-  const int terms = by_pairs ? 2 : group;
-  const DType wide = by_pairs ? DType::kI16 : DType::kI32;
-  for (int i = 0; i < terms; ++i) {
-    Value* a = every(terms, i, a_type, x[1], wide);
-    Value* b = every(terms, i, b_type, x[2], wide);
-    sum = by_pairs ? Dot(wide, wide, {sum, a, b})
-                   : b_.CreateAdd(sum, b_.CreateMul(a, b));
+  if (group == 4 && target_.integer_dot == IntegerDot::kI16Pairs) {
+    const auto half = [&](DType type, Value* bytes, bool odd) {
+      Value* words = b_.CreateBitCast(bytes, TypeOf({DType::kI16, 2 * lanes}));
+      if (!odd) words = b_.CreateShl(words, 8);
+      return type == DType::kI8 ? b_.CreateAShr(words, 8) : b_.CreateLShr(words, 8);
+    };
+    for (const bool odd : {false, true}) {
+      sum = Dot(DType::kI16, DType::kI16,
+                {sum, half(a_type, x[1], odd), half(b_type, x[2], odd)});
+    }
+    return sum;
+  }
+  const auto term = [&](int first, DType type, Value* operand) {
+    return Cast({DType::kI32, lanes}, {type, lanes}, Slice(operand, first, lanes, group));
+  };
+  for (int i = 0; i < group; ++i) {
+    Value* a = term(i, a_type, x[1]);
+    sum = b_.CreateAdd(sum, b_.CreateMul(a, term(i, b_type, x[2])));
   }
   return sum;
 }

@@ -23,8 +23,7 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
       panel(frame.NewAxis(CeilDiv(columns, width))),
       column(frame.NewAxis(width)),
       right_axis(column) {
-  tile_rows = static_cast<int>(
-      std::min<int64_t>(TileRows(frame.target(), vectors), row_count.upper()));
+  
   const auto lower = [&](const Expr& expr) {
     return frame.Lower(ReplaceAxis(expr, form.column, panel * width + column));
   };
@@ -56,6 +55,13 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
         ReplaceAxes(right, {column, within},
                     {FloorDiv(right_axis, group), Mod(right_axis, group)}));
   }
+  int most_rows = TileRows(frame.target(), vectors);
+  // Two steps make a dot product of bytes, and engines would spill a sum for
+  // the constant that the second takes.
+  if (small_weights && frame.target().family == Target::Family::kWasm) {
+    most_rows = std::max(most_rows - 1, 2);
+  }
+  tile_rows = static_cast<int>(std::min<int64_t>(most_rows, row_count.upper()));
   input_rows = SimplifyAxes(frame, form.rows, {&left, &inside});
 
   // Unrolling resolves shared words; splitting would leave a short loop.

@@ -147,8 +147,9 @@ struct PlanOptions {
   std::vector<std::optional<int>> state_inputs;
   // Whether a node outside any loop or branch may write over an input.
   bool overwrites_inputs = true;
-  // Whether parts of a concatenation may lie in it with gaps.
-  bool makes_inlays = false;
+  // If given, parts of a concatenation may lie in it with gaps, unless that
+  // makes activations grow beyond this at typical sizes.
+  std::optional<int64_t> bytes_for_inlays;
 };
 
 // Whether a run allocates a result, since its caller cannot.

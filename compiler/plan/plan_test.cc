@@ -155,7 +155,7 @@ TEST_F(PlanTest, PartsOfAnInnerConcatenationLieInsideIt) {
   const Value rows = b_.Reshape(x_, {n_, 16});
   const Value first = Scaled(rows, 2);
   const Value both = b_.Concat({first, Scaled(first, 3)}, 1);
-  Make({b_.Concat({Scaled(both, 5), both}, 1)}, {.makes_inlays = true});
+  Make({b_.Concat({Scaled(both, 5), both}, 1)}, {.bytes_for_inlays = 0});
   EXPECT_EQ(plan_.activation_bytes, 0);
   EXPECT_EQ(Count<step::Compute>(plan_.steps), 3);
   EXPECT_EQ(StoredShape(first, plan_.inlays), (Shape{n_, 64}));
@@ -170,7 +170,7 @@ TEST_F(PlanTest, AnEarlyPartIsCopiedRatherThanTakeMuchMemory) {
     return large(i[0] * 128 + i[1]);
   });
   const Value whole = b_.Concat({early, late}, 1);
-  Make({Reversed(b_.Reshape(whole, {n_ * 80}))}, {.makes_inlays = true});
+  Make({Reversed(b_.Reshape(whole, {n_ * 80}))}, {.bytes_for_inlays = 0});
   EXPECT_EQ(FindInlays(graph_.body).size(), 2);
   EXPECT_TRUE(plan_.inlays.empty());
 }

@@ -59,17 +59,15 @@ bool IsAllocatedByRun(const Value& result) {
 
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
   KILN_ASSIGN_OR_RETURN(Plan dense, Planner(graph, options, {}).Run());
-  Inlays inlays = options.makes_inlays ? FindInlays(graph.body) : Inlays();
+  Inlays inlays = options.bytes_for_inlays ? FindInlays(graph.body) : Inlays();
   if (inlays.empty()) return dense;
   // A whole takes its memory as soon as its first part does, which may be long
-  // before. Saving the copies is worth only a little more.
-  constexpr double kMostGrowth = 1.05;
+  // before.
   KILN_ASSIGN_OR_RETURN(Plan inlaid, Planner(graph, options, std::move(inlays)).Run());
   const TypicalSizes typical(graph);
-  const auto bytes = [&](const Plan& plan) {
-    return static_cast<double>(typical(plan.activation_bytes));
-  };
-  return std::move(bytes(inlaid) <= kMostGrowth * bytes(dense) ? inlaid : dense);
+  const bool fits = typical(inlaid.activation_bytes) <=
+                    std::max(typical(dense.activation_bytes), *options.bytes_for_inlays);
+  return std::move(fits ? inlaid : dense);
 }
 
 absl::StatusOr<Plan> Planner::Run() {
