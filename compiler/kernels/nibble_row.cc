@@ -68,9 +68,10 @@ class NibbleRow {
   // follow.
   void Prefetch(Emitter& e, const Expr& load) {
     if (!e.target().has_prefetch) return;
-    const int panels = vectors_ / loops_.vectors;
-    for (int ahead = panels; ahead < 2 * panels; ++ahead) {
-      b_.Prefetch(e.SpeculativeAddress(Shift(load, loops_.panel, ahead)));
+    const int per_line = std::clamp(
+        kCacheLine / (loops_.lanes * ByteSize(load.dtype())), 1, loops_.vectors);
+    for (int v = 0; v < vectors_; v += per_line) {
+      b_.Prefetch(e.SpeculativeAddress(loops_.InVector(load, vectors_ + v)));
     }
   }
 
