@@ -407,7 +407,8 @@ Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
     const auto half = [&](DType type, Value* bytes, bool odd) {
       Value* words = b_.CreateBitCast(bytes, TypeOf({DType::kI16, 2 * lanes}));
       if (!odd) words = b_.CreateShl(words, 8);
-      return type == DType::kI8 ? b_.CreateAShr(words, 8) : b_.CreateLShr(words, 8);
+      return type == DType::kI8 ? b_.CreateAShr(words, 8)
+                                : b_.CreateLShr(words, 8);
     };
     for (const bool odd : {false, true}) {
       sum = Dot(DType::kI16, DType::kI16,
@@ -416,7 +417,8 @@ Value* Arithmetic::Dot(DType a_type, DType b_type, Values x) {
     return sum;
   }
   const auto term = [&](int first, DType type, Value* operand) {
-    return Cast({DType::kI32, lanes}, {type, lanes}, Slice(operand, first, lanes, group));
+    return Cast({DType::kI32, lanes}, {type, lanes},
+                Slice(operand, first, lanes, group));
   };
   for (int i = 0; i < group; ++i) {
     Value* a = term(i, a_type, x[1]);

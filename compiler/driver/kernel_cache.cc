@@ -62,12 +62,14 @@ KernelCache::Use KernelCache::For(const Node& node, const Inlays& inlays) {
     const auto inlay = inlays.find(values[i]);
     if (inlay == inlays.end()) continue;
     own_inlays[stand_ins[i]] = inlay->second;
-    absl::StrAppend(&key, " ", i, ":", inlay->second.axis, ":", inlay->second.extent);
+    absl::StrAppend(&key, " ", i, ":", inlay->second.axis, ":",
+                    inlay->second.extent);
   }
   const auto [it, added] = entries_.try_emplace(std::move(key));
   Entry& entry = it->second;
   if (added) {
-    entry = {Generate(graph.body.nodes.front(), own_inlays), std::move(stand_ins)};
+    entry = {Generate(graph.body.nodes.front(), own_inlays),
+             std::move(stand_ins)};
   }
   Use use = entry.use;
   const Renaming rename(entry.stand_ins, values);

@@ -97,8 +97,8 @@ Reg Zeros(const Emitter& e, Dim bytes) {
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
   const Concat& concat = *node.As<Concat>();
   const Inlays& inlays = e.frame().inlays();
- const Shape shape = StoredShape(node.output(), inlays);
- const auto before = absl::MakeConstSpan(shape).first(concat.axis);
+  const Shape shape = StoredShape(node.output(), inlays);
+  const auto before = absl::MakeConstSpan(shape).first(concat.axis);
   const auto after = absl::MakeConstSpan(shape).subspan(concat.axis + 1);
   loops::LoopBuilder& b = e.builder();
   const Dim row_size = shape[concat.axis] * Product(after);

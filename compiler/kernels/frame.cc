@@ -28,7 +28,7 @@ Expr Frame::Lower(const Expr& expr) {
     if (e.op() != Op::kLoad) return e;
     const Value& source = e.source();
     const Shape stored = StoredShape(source, inlays_);
- Expr data = Dim(0);
+    Expr data = Dim(0);
     Dim fixed = 0;
     Dim stride = 1;
     for (int k = source.rank() - 1; k >= 0; --k) {

@@ -104,7 +104,8 @@ Dim EmitBody(kernels::Emitter& e, const Node& node, kernels::TaskRange range) {
 
 }  // namespace
 
-Kernel GenerateKernel(const Node& node, const Target& target, const Inlays& inlays) {
+Kernel GenerateKernel(const Node& node, const Target& target,
+                      const Inlays& inlays) {
   // Indexing an output whose elements are known would give no place to store.
   if (const Value& output = node.output(); output.elements() != nullptr) {
     Node plain = node;

@@ -28,7 +28,8 @@ struct Kernel {
 // not be called when the output is empty. A Scatter's kernel only applies the
 // updates: its output must hold the base already. A Concat's leaves out the
 // parts that are `inlays`.
-Kernel GenerateKernel(const Node& node, const Target& target, const Inlays& inlays = {});
+Kernel GenerateKernel(const Node& node, const Target& target,
+                      const Inlays& inlays = {});
 
 }  // namespace kiln
 

@@ -68,8 +68,9 @@ class NibbleRow {
   // follow.
   void Prefetch(Emitter& e, const Expr& load) {
     if (!e.target().has_prefetch) return;
-    const int per_line = std::clamp(
-        kCacheLine / (loops_.lanes * ByteSize(load.dtype())), 1, loops_.vectors);
+    const int per_line =
+        std::clamp(kCacheLine / (loops_.lanes * ByteSize(load.dtype())), 1,
+                   loops_.vectors);
     for (int v = 0; v < vectors_; v += per_line) {
       b_.Prefetch(e.SpeculativeAddress(loops_.InVector(load, vectors_ + v)));
     }

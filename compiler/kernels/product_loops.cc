@@ -23,7 +23,6 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
       panel(frame.NewAxis(CeilDiv(columns, width))),
       column(frame.NewAxis(width)),
       right_axis(column) {
-  
   const auto lower = [&](const Expr& expr) {
     return frame.Lower(ReplaceAxis(expr, form.column, panel * width + column));
   };

@@ -259,7 +259,7 @@ class RegisterTile {
   std::vector<Variable> sums_;
   // What centring adds to each column: the sums of a row of zeros.
   std::vector<Variable> centres_;
-  std::vector<RowStart> starts_;   // at the current tap
+  std::vector<RowStart> starts_;  // at the current tap
 };
 
 // Whether the engine's product of bytes takes 128 as that, as on x86, and not
@@ -269,8 +269,9 @@ Reg DotsUnsigned(Emitter& e) {
     return e.Emit(Expr::Bool(false));
   }
   loops::LoopBuilder& b = e.builder();
-  const Reg sums = b.Dot(b.Int({DType::kI32, 4}, 0), b.Int({DType::kU8, 16}, 128),
-                         b.Int({DType::kI8, 16}, 1), /*small=*/true);
+  const Reg sums =
+      b.Dot(b.Int({DType::kI32, 4}, 0), b.Int({DType::kU8, 16}, 128),
+            b.Int({DType::kI8, 16}, 1), /*small=*/true);
   return b.Less(b.Int({DType::kI32}, 0), b.Extract(sums, 0));
 }
 

@@ -126,7 +126,8 @@ absl::Status AddVariants(Graph graph, const Target& target,
   if (options.least_memory || SavesMemory(target)) {
     OrderForLeastMemory(graph, plan_options);
   } else if (!options.operand_hooks.label) {  // which takes dense tensors
-    plan_options.bytes_for_inlays = lowered.bundle.statistics.imported_peak_bytes;
+    plan_options.bytes_for_inlays =
+        lowered.bundle.statistics.imported_peak_bytes;
   }
   KILN_ASSIGN_OR_RETURN(const Plan plan, MakePlan(graph, plan_options));
   Abi abi = MakeAbi(graph, std::move(name), target.pointer_bytes);

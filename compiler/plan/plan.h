@@ -134,7 +134,7 @@ struct Plan {
   std::vector<Location> locations;  // by BufferId
   // Of each value but the constants, which need no plan.
   absl::flat_hash_map<Value, BufferId> buffers;
-  Inlays inlays;  // all other values are dense
+  Inlays inlays;                  // all other values are dense
   std::vector<Tensor> constants;  // those that steps and aliases refer to
   // Where each result is in the end: the caller's buffer, or a heap block of
   // its own for the caller to take.

@@ -166,9 +166,8 @@ TEST_F(PlanTest, AnEarlyPartIsCopiedRatherThanTakeMuchMemory) {
   const auto rows = [&](const Value& v) { return b_.Reshape(v, {n_, 16}); };
   const Value early = Scaled(rows(x_), 2);
   const Value large = Reversed(Reversed(b_.Concat(Values(8, x_), 0)));
-  const Value late = b_.Map(kF32, {n_, 64}, [&](const Index& i) {
-    return large(i[0] * 128 + i[1]);
-  });
+  const Value late = b_.Map(
+      kF32, {n_, 64}, [&](const Index& i) { return large(i[0] * 128 + i[1]); });
   const Value whole = b_.Concat({early, late}, 1);
   Make({Reversed(b_.Reshape(whole, {n_ * 80}))}, {.bytes_for_inlays = 0});
   EXPECT_EQ(FindInlays(graph_.body).size(), 2);

@@ -63,10 +63,12 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
   if (inlays.empty()) return dense;
   // A whole takes its memory as soon as its first part does, which may be long
   // before.
-  KILN_ASSIGN_OR_RETURN(Plan inlaid, Planner(graph, options, std::move(inlays)).Run());
+  KILN_ASSIGN_OR_RETURN(Plan inlaid,
+                        Planner(graph, options, std::move(inlays)).Run());
   const TypicalSizes typical(graph);
-  const bool fits = typical(inlaid.activation_bytes) <=
-                    std::max(typical(dense.activation_bytes), *options.bytes_for_inlays);
+  const bool fits =
+      typical(inlaid.activation_bytes) <=
+      std::max(typical(dense.activation_bytes), *options.bytes_for_inlays);
   return std::move(fits ? inlaid : dense);
 }
 
@@ -171,7 +173,8 @@ std::optional<BufferId> Planner::FindOverwritable(
     const Node& node, absl::Span<const Value> inputs) {
   const Value& output = node.output();
   const Region& region = scope_->region;
-  if ((!options_.overwrites_inputs && scope_->outer == nullptr) || plan_.inlays.contains(output)) {
+  if ((!options_.overwrites_inputs && scope_->outer == nullptr) ||
+      plan_.inlays.contains(output)) {
     return std::nullopt;
   }
   // A loop's next value should not take the place of another carried value.

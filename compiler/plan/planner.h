@@ -67,7 +67,7 @@ class Planner {
   void PlanKernel(const Node& node, absl::Span<const Value> inputs);
   void PlanContiguousConcat(const Node& node, const Concat& concat);
   void PlanConcatWithGaps(const Node& node, const Concat& concat);
- std::optional<BufferId> FindOverwritable(const Node& node,
+  std::optional<BufferId> FindOverwritable(const Node& node,
                                            absl::Span<const Value> inputs);
   bool MayOverwriteBuffer(const Node& node, absl::Span<const Value> inputs,
                           BufferId root);

@@ -33,15 +33,26 @@ constexpr DType kF32 = DType::kF32;
 constexpr Tolerance kExact = {0, 0};
 constexpr Tolerance kRounding = {1e-5, 1e-6};
 
+enum class Engine : uint8_t {
+  kNodes,
+  kWithoutRelaxedSimd,
+  kWithSignedDot,  // as on Arm; its code runs natively
+};
+
 struct Machine {
   std::string name;
   TargetOptions facts;
+  Engine engine = Engine::kNodes;
   friend void PrintTo(const Machine& m, std::ostream* out) { *out << m.name; }
 };
 
 Target TargetFor(const Machine& machine) {
   Target target = ResolveTarget(machine.facts).value();
-  if (target.family == Target::Family::kWasm) return target;
+  if (machine.engine == Engine::kWithSignedDot) {
+    target = WithRelaxedSimd(target);
+  } else if (target.family == Target::Family::kWasm) {
+    return target;
+  }
   const Target host = ResolveTarget({}).value();
   Target mixed = host;
   mixed.vector_bytes = target.vector_bytes;
@@ -160,7 +171,9 @@ class KernelTest : public ::testing::TestWithParam<Machine> {
     graph_.body = b_->Finish(graph_.body.arguments, {y});
     std::string text;
     const Target target = TargetFor(GetParam());
-    const Bundle bundle = CompileVerified(graph_, target, text);
+    Bundle bundle = CompileVerified(graph_, target, text);
+    if (GetParam().engine == Engine::kWithoutRelaxedSimd)
+      bundle.variants.resize(1);
     const auto compiled =
         target.family == Target::Family::kWasm
             ? LoadWasm(bundle, {.check_memory = true}).value()
@@ -441,6 +454,39 @@ TEST_P(KernelTest, PaddingAndTransposing) {
                    1),
         {{0}, {3}, {70}});
 }
+
+class SmallWeightsTest : public KernelTest {};
+
+TEST_P(SmallWeightsTest, AreMultipliedAsBytesWithoutSaturating) {
+  for (const DType type : {DType::kU8, DType::kI8}) {
+    // The first columns are as large as they may be, with one sign.
+    Tensor levels = Noise(DType::kI8, {70, 45}, 64);
+    for (int64_t k = 0; k < 70; ++k) {
+      levels.Set(k * 45, Scalar::FromInt(DType::kI8, 64));
+      levels.Set(k * 45 + 1, Scalar::FromInt(DType::kI8, -64));
+    }
+    const Value w(levels);
+    const Value x = Input({Symbol(), 70}, type);
+    const Value zero = Input({}, type);
+    const auto wide = [](const Expr& e) { return Cast(DType::kI32, e); };
+    const Value y = b_->Reduce(
+        DType::kI32, {x.dim(0), 45}, {70}, Combiner::kSum,
+        [&](const Index& i, const Index& r) {
+          return (wide(x(i[0], r[0])) - wide(zero())) * wide(w(r[0], i[1]));
+        });
+    EXPECT_THAT(Check(y, {{1}, {2}, {7}, {500}}),
+                ::testing::Not(HasSubstr("i16")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Engines, SmallWeightsTest,
+    ::testing::Values(
+        Machine{"avx2", {.cpu = "x86-64-v3"}},
+        Machine{"relaxed", {.target = "wasm"}},
+        Machine{"simd128", {.target = "wasm"}, Engine::kWithoutRelaxedSimd},
+        Machine{"signed_dot", {.target = "wasm"}, Engine::kWithSignedDot}),
+    ::testing::PrintToStringParamName());
 
 INSTANTIATE_TEST_SUITE_P(
     Targets, KernelTest,
