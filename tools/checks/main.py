@@ -18,6 +18,9 @@ def main() -> None:
     cache = checks.add_parser("remote-cache", help=remote_cache.__doc__)
     cache.add_argument("targets", nargs="*", default=["//..."], help="default: //...")
     cache.add_argument("--option", action="append", default=[], help="an option for bazel test")
+    cache.add_argument(
+        "--store", type=Path, help="keep the server's files here, to go on after an interruption"
+    )
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory(prefix="kiln-check-") as scratch:
@@ -25,7 +28,8 @@ def main() -> None:
             if arguments.check == "example":
                 example.check(Path(scratch), arguments.from_source)
             else:
-                remote_cache.check(Path(scratch), arguments.targets, arguments.option)
+                store = arguments.store or Path(scratch, "server")
+                remote_cache.check(Path(scratch), store, arguments.targets, arguments.option)
         except subprocess.CalledProcessError as error:
             sys.exit(f"FAILED: {error}")
 

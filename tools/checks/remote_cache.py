@@ -33,7 +33,7 @@ def is_listening(port: int) -> bool:
 def cache_server(folder: Path, port: int) -> Iterator[None]:
     """WebDAV's GET and PUT are all of Bazel's HTTP cache protocol."""
     for store in ("ac", "cas"):
-        (folder / store).mkdir(parents=True)
+        (folder / store).mkdir(parents=True, exist_ok=True)
     options = [f"--addr=127.0.0.1:{port}", "--config=", "--log-level=ERROR"]
     rclone = installed("rclone") / "bin/rclone"
     with subprocess.Popen([rclone, "serve", "webdav", folder, *options]) as server:
@@ -85,7 +85,7 @@ def change_model(checkout: Path) -> None:
         model.write(b"\x32\x10" + os.urandom(8).hex().encode())
 
 
-def check(scratch: Path, targets: list[str], options: list[str]) -> None:
+def check(scratch: Path, store: Path, targets: list[str], options: list[str]) -> None:
     first, second = scratch / "first", scratch / "another/path/second"
     copy_sources(first)
     copy_sources(second)
@@ -94,7 +94,7 @@ def check(scratch: Path, targets: list[str], options: list[str]) -> None:
     arguments, log = [*options, "--", *targets], scratch / "events.json"
 
     with own_server(second, **cache, KILN_TOOLCHAIN_DIR=str(scratch / "toolchain")) as bazel:
-        with cache_server(scratch / "server", port):
+        with cache_server(store, port):
             with own_server(first, **cache) as first_bazel:
                 cold = test(first_bazel, arguments, log)
             expect(cold.executed, f"the first checkout ran {cold.executed} actions and tests")
