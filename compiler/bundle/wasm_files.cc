@@ -46,18 +46,6 @@ std::string_view LoaderScript(const Abi& abi) {
   return lean ? kiln_embedded_lean_loader_js : kiln_embedded_loader_js;
 }
 
-absl::Status CheckFits(const Bundle& bundle) {
-  const int64_t activations =
-      bundle.statistics.activation_bytes + bundle.statistics.scratch_bytes;
-  if (bundle.weights.size() + activations < kAddressSpace) {
-    return absl::OkStatus();
-  }
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the model needs ", bundle.weights.size() >> 20, " MiB of weights and ",
-      activations >> 20, " MiB of activations, but WebAssembly's memory ends ",
-      "at 4096 MiB\n  note: quantise the model, or compile it natively"));
-}
-
 WasmLinkOptions LinkOptions(const Abi& abi, bool shared) {
   WasmLinkOptions link;
   link.exports = EntryPoints(abi);
@@ -108,7 +96,6 @@ bool UsesLoader(const Target& target) {
 
 absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
                                                   bool for_threads) {
-  KILN_RETURN_IF_ERROR(CheckFits(bundle));
   const std::string& name = bundle.abi.name;
   std::vector<OutputFile> files;
   KILN_ASSIGN_OR_RETURN(std::string locators,
