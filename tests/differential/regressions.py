@@ -42,7 +42,7 @@ def product_under_a_guard(g: Graph) -> Value:
 
 def volume_that_could_outgrow_webassembly(g: Graph) -> Value:
     """Its sizes are symbols, so no guess at them is a reason to refuse it."""
-    x = g.input([2, 16, *((2 + axis, 3) for axis in range(3))])
+    x = g.input([2, 16, (1, 2), (2, 1), (2, 3)])
     scales = g.constant([1, 1, 4, 4, 4], np.float32)
     large = g.op("Resize", x, g.constant([], np.float32), scales, mode="nearest")
     return g.op("Conv", large, _fixed(g, 16, 16, 1, 1, 2))
