@@ -69,22 +69,29 @@ class ProductGenerator {
   // How many panels a lone row takes at once.
   int PanelsAbreast(const ProductForm& form) const {
     if (!HasLoneRow(form) || target_.optimize_size) return 1;
-    const int per_sum = target_.family == Target::Family::kWasm ? 2 : 1;
-    int most = std::min(kMemoryStreams, (target_.vector_registers - 3) /
-                                            per_sum / loops_.vectors);
+    // A tile of a Tiled node may be a small part of large weights.
+    const auto outgrows = [&](int64_t cache) {
+      return std::ranges::any_of(Loads(form.right), [&](const Expr& load) {
+        return Typical(load.source().size()) * ByteSize(loops_.type) > cache;
+      });
+    };
+    const int fitting = (target_.vector_registers - 3) / loops_.vectors;
+    int most = std::min(kMemoryStreams, fitting);
+    if (target_.family == Target::Family::kWasm) {
+      // Engines take a second register for each sum. But spills cost less than
+      // waiting for memory, and streams of 128-bit vectors are thin.
+      constexpr int kThinStreams = 6;
+      most = outgrows(target_.l2_bytes / 2)
+                 ? std::min(kThinStreams, fitting)
+                 : std::min(kMemoryStreams, fitting / 2);
+    }
     if (MatchNibbles(loops_)) {
       most = kNibbleRowVectors / loops_.vectors;
     } else if (!loops_.taps.empty() || Cost(loops_.right) > kCheapDecoder) {
       return 1;
     }
-    // A tile of a Tiled node may be a small part of large weights.
-    const bool large =
-        std::ranges::any_of(Loads(form.right), [&](const Expr& load) {
-          return Typical(load.source().size()) * ByteSize(loops_.type) >
-                 target_.l1_bytes;
-        });
     const int64_t panels = Extent(loops_.panel).lower();
-    return large && most > 1 &&
+    return outgrows(target_.l1_bytes) && most > 1 &&
                    (panels >= int64_t{2} * most || panels % most == 0) &&
                    panels > 0
                ? most
