@@ -81,6 +81,7 @@ def finish(g: Graph, y: Value) -> Value:
 
 
 def _convolve(g: Graph, x: Value, shape: list[int], attributes: dict[str, Any]) -> Value:
+    require(x.dtype == np.float32)
     weights = g.weights(shape, scale=math.prod(shape[1:]) ** -0.5)
     bias = [g.weights(shape[:1])] if g.chance(0.6) else []
     return finish(g, g.op("Conv", x, weights, *bias, **attributes))
@@ -99,6 +100,7 @@ def winograd(g: Graph) -> Value:
     require(x.rank == 4)
     if fixed(x.shape[1]) < 16:
         x = _convolve(g, x, [g.choice(16, 19, 32), fixed(x.shape[1]), 1, 1], {})
+        require(x.rank == 4)
     attributes = {"pads": [1] * 4 if g.chance(0.6) else [g.choice(0, 1, 2, 3) for _ in range(4)]}
     if g.chance(0.15):
         attributes |= {name: [2, 2] for name in ("strides", "dilations") if g.chance(0.7)}
@@ -169,6 +171,7 @@ def branches(g: Graph) -> Value:
             size = g.choice(1, 3)
             shape = [g.choice(*_CHANNELS[-9:]), fixed(x.shape[1]), *[size] * (x.rank - 2)]
             parts.append(_convolve(g, y, shape, {"pads": [size // 2] * 2 * (x.rank - 2)}))
+        require(all((part.dtype, part.rank) == (x.dtype, x.rank) for part in parts))
         g.random.shuffle(parts)
         x = g.op("Concat", *parts, axis=1)
     return x
