@@ -91,11 +91,22 @@ class Inliner {
     for (size_t i = nodes_.size(); i-- > 0;) {
       if (const Expr element = ElementExpr(nodes_[i])) Visit(i, element);
     }
+    // A concatenation can hold a part in place only if it reads the original.
+    absl::flat_hash_map<Value, Value> originals;
+    const auto original = [&](const Value& value) {
+      const auto found = originals.find(value);
+      return found == originals.end() ? value : found->second;
+    };
     for (Node& node : nodes_) {
+      if (node.As<Concat>() != nullptr) ReplaceInputs(node, original);
       const Map* map = node.As<Map>();
-      if (map != nullptr && IsAligned(map->body, node.output().shape())) {
-        node.primitive = Reshape{map->body.source()};
+      if (map == nullptr || !IsAligned(map->body, node.output().shape()))
+        continue;
+      const Value source = map->body.source();
+      if (source.shape() == node.output().shape()) {
+        originals.emplace(node.output(), original(source));
       }
+      node.primitive = Reshape{source};
     }
   }
 

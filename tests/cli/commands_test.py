@@ -152,6 +152,22 @@ class BenchTest(CaseWorkspace):
         self.assertEqual((result["dims"], result["runs"]), ({"N": 8}, 3))
         self.assertTrue(0 < result["min_ms"] <= result["median_ms"] <= result["p90_ms"])
 
+    def test_a_dense_block_copies_no_channels(self):
+        block = """g (float[1,16,5,5] x, float[16,16,1,1] u, float[16,32,1,1] v)
+            => (float[1,48,1,1] y) {
+          first = Conv(x, u)
+          active = Relu(first)
+          second = Conv(active, u)
+          two = Concat<axis = 1>(first, second)
+          both_active = Relu(two)
+          third = Conv(both_active, v)
+          three = Concat<axis = 1>(two, third)
+          y = GlobalAveragePool(three)
+        }"""
+        report = self.succeeds("bench", self.model(block), "--seconds=0", "--profile")
+        self.assertIn("product", report)
+        self.assertNotIn("concat", report)
+
     def test_profiles_kernels_under_their_nodes(self):
         bench = ["bench", self.model(self.PRODUCT), "--at=N=8", "--seconds=0", "--profile"]
         self.assertIn("project (MatMul)", self.succeeds(*bench))
