@@ -65,3 +65,16 @@ def is_stable(plain: Array, disturbed: list[Array]) -> bool:
     if plain.dtype.kind == "f" and not (np.abs(plain) < _LARGEST).all():
         return False
     return all(y is plain or agree(y, plain, TOLERANCE / _MARGIN) for y in disturbed)
+
+
+def may_round_to_equal(node: onnx.NodeProto, versions: list[list[Array]]) -> bool:
+    """Whether `node` tests floats for equality, or for zero, that rounding could make so.
+
+    No disturbance hits that one point, but those in opposed pairs come down on either side of it.
+    `versions` has the node's inputs under each.
+    """
+    to_bool = any(a.name == "to" and a.i == onnx.TensorProto.BOOL for a in node.attribute)
+    if not (to_bool or node.op_type in ("Equal", "NonZero")) or versions[0][0].dtype.kind != "f":
+        return False
+    sides = [np.sign(x[0] - x[1] if node.op_type == "Equal" else x[0]) for x in versions]
+    return any(not np.array_equal(side, sides[0]) for side in sides)

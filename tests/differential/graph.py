@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import onnx
 
-from tests.differential.conditioning import DISTURBANCES, is_stable
+from tests.differential.conditioning import DISTURBANCES, is_stable, may_round_to_equal
 from tests.differential.reference import Array, Evaluator
 
 T = TypeVar("T")
@@ -178,6 +178,7 @@ class Graph:
                 except (ValueError, IndexError, RuntimeError, TypeError) as error:
                     raise Rejected from error
                 require(all(scope[y.name].size <= _MOST_ELEMENTS for y in outputs))
+            require(not may_round_to_equal(node, [[s[name] for name in names] for s in scopes]))
             for y in outputs:
                 plain, *disturbed = (scope[y.name] for scope in scopes)
                 require(is_stable(plain, disturbed))

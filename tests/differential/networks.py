@@ -81,7 +81,7 @@ def finish(g: Graph, y: Value) -> Value:
 
 
 def _convolve(g: Graph, x: Value, shape: list[int], attributes: dict[str, Any]) -> Value:
-    require(x.dtype == np.float32)
+    require(x.dtype == np.float32 and all(shape))
     weights = g.weights(shape, scale=math.prod(shape[1:]) ** -0.5)
     bias = [g.weights(shape[:1])] if g.chance(0.6) else []
     return finish(g, g.op("Conv", x, weights, *bias, **attributes))
