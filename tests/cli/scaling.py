@@ -21,8 +21,9 @@ def measure(chain: Chain, nodes: int, folder: Path) -> tuple[float, int]:
     x = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
     np.save(folder / "x.npy", x)
     onnx.save(chain.model(nodes), folder / "model.onnx")
-    command = [str(KILN), "run", "model.onnx", "-q", "--input=x=x.npy", "--outputs=.", *OPTIONS]
-    with subprocess.Popen(command, cwd=folder) as process:
+    # Under `bazel run`, Kiln takes relative paths from where that was typed.
+    files = [f"{folder}/model.onnx", f"--input=x={folder}/x.npy", f"--outputs={folder}"]
+    with subprocess.Popen([KILN, "run", "-q", *files, *OPTIONS]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"kiln failed at {nodes} nodes")
