@@ -25,6 +25,9 @@ void InlineMaps(Graph& graph, const Target& target);
 // Makes a Map the epilogue of the Reduce that feeds it.
 void FuseEpilogues(Graph& graph, const Target& target);
 
+// Folds a channel shuffle into the weights of the layers after it.
+void FoldShuffles(Graph& graph, const Target& target);
+
 // Does convolutions with fewer multiplications, where that is faster.
 void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser);
 
@@ -37,6 +40,9 @@ void AlignConstants(Graph& graph, const Target& target);
 void MergeDuplicates(Graph& graph, const Target& target);
 
 void FoldConstants(Graph& graph, const Target& target);
+
+// Makes one product of those that differ only in their weights.
+void MergeSiblings(Graph& graph, const Target& target);
 
 // Joins nodes that work row by row, as in softmax, normalisation and attention.
 void FuseRows(Graph& graph, const Target& target);

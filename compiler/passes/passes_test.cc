@@ -313,6 +313,46 @@ TEST(Bands, PoolingJoinsItsProducerUnlessWindowsOverlap) {
               Not(HasSubstr("tiled")));
 }
 
+TEST(Shuffles, GoThroughADepthwiseLayerIntoTheWeights) {
+  constexpr std::string_view kGraph =
+      R"(graph(N) (%x: f32[N,5,48], %v: f32[48,3]) {
+    %s: f32[N,5,48] = map %x[i0,i1,16*i2-47*floordiv(i2,3)]
+    %k: f32[48,3] = constant ...
+    %d: f32[N,3,48] = reduce sum [3] %s[i0,i1+i3,i2] * $0[i2,i3] then acc + %k[i2,1]
+    %w: f32[7,48] = constant ...
+    %y: f32[N,3,7] = reduce sum [48] %d[i0,i1,i3] * %w[i2,i3]
+    return %y
+  })";
+  EXPECT_THAT(After({"shuffles"}, absl::Substitute(kGraph, "%k")),
+              AllOf(HasSubstr("reduce sum [3,16]"), Has(0, "= map")));
+  // Taps that come with each run cannot be reordered beforehand.
+  EXPECT_THAT(After({"shuffles"}, absl::Substitute(kGraph, "%v")),
+              AllOf(HasSubstr("reduce sum [48]"), Has(1, "= map")));
+}
+
+TEST(Siblings, MergeOnlyIfAllButTheirWeightsAgree) {
+  constexpr std::string_view kGraph =
+      R"(graph(N) (%x: f32[N,64], %z: f32[N,64]) {
+    %u: f32[64,64] = constant ...
+    %w: f32[64,32] = constant ...
+    %q: f32[N,64] = reduce sum [64] %x[i0,i2] * %u[i2,i1] then acc + 1.0
+    %k: f32[N,32] = reduce sum [64] $0[i0,i2] * %w[i2,i1] then acc + $1
+    %h: f32[N,2,32] = reshape %q
+    %y: f32[N,2,32] = map %h[i0,i1,i2] - %k[i0,i2]
+    return %y$2
+  })";
+  const auto after = [&](const char* input, const char* bias,
+                         const char* results) {
+    return After({"pack", "fold", "siblings"},
+                 absl::Substitute(kGraph, input, bias, results));
+  };
+  EXPECT_THAT(after("%x", "1.0", ""),
+              AllOf(Has(1, "reduce"), HasSubstr("f32[N,96] = reduce")));
+  EXPECT_THAT(after("%z", "1.0", ""), Has(2, "reduce"));
+  EXPECT_THAT(after("%x", "2.0", ""), Has(2, "reduce"));
+  EXPECT_THAT(after("%x", "1.0", ", %k"), Has(2, "reduce"));
+}
+
 TEST(Alternate, OnlyWeightsThatOutgrowACache) {
   constexpr std::string_view kGraph = R"(graph() (%x: f32[1,$0]) {
     %w: f32[$0,$0] = constant ...

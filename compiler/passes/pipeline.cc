@@ -30,8 +30,8 @@ constexpr Pass kPipeline[] = {
     {"epilogues", passes::FuseEpilogues},
     {"inline", passes::InlineMaps},
     {"epilogues", passes::FuseEpilogues},
+    {"shuffles", passes::FoldShuffles},
     {"winograd", nullptr, passes::UseWinograd},
-
     {"byte-products", passes::PackByteProducts},
     {"pack", nullptr, passes::PackProducts},
     {"duplicates", passes::MergeDuplicates},
@@ -39,6 +39,7 @@ constexpr Pass kPipeline[] = {
     {"align-constants", passes::AlignConstants},
     {"fold", passes::FoldConstants},
     {"fixed-point", passes::UseFixedPoint},
+    {"siblings", passes::MergeSiblings},
     {"rows", passes::FuseRows},
     {"bands", passes::FuseBands},
     {"alternate", passes::AlternateWeights},

@@ -194,14 +194,38 @@ def resize(g: Graph) -> Value:
     return g.op("Add", x, _enlarge(g, coarse, factors))
 
 
-def shuffle(g: Graph) -> Value:
-    x = image(g)
+def _shuffle(g: Graph, x: Value, groups: int) -> Value:
     batch, channels, *rest = x.shape
-    if x.rank == 4 and fixed(channels) % 4 == 0 and g.chance(0.4):
-        return g.op("DepthToSpace", x, blocksize=2, mode=g.choice("DCR", "CRD"))
-    groups = g.choice(*(d for d in (2, 3, 4) if fixed(channels) % d == 0))
     y = g.reshape(x, [batch, groups, fixed(channels) // groups, *rest])
     return g.reshape(g.op("Transpose", y, perm=[0, 2, 1, *range(3, y.rank)]), x.shape)
+
+
+def shuffle(g: Graph) -> Value:
+    x = image(g)
+    channels = x.shape[1]
+    if x.rank == 4 and fixed(channels) % 4 == 0 and g.chance(0.4):
+        return g.op("DepthToSpace", x, blocksize=2, mode=g.choice("DCR", "CRD"))
+    return _shuffle(g, x, g.choice(*(d for d in (2, 3, 4) if fixed(channels) % d == 0)))
+
+
+def shuffle_unit(g: Graph) -> Value:
+    x = image(g)
+    groups, ones = g.choice(2, 2, 3, 4), [1] * (x.rank - 2)
+    channels = groups * g.choice(15, 16, 17, 32, 16 * groups)
+    x = g.op("Conv", x, g.weights([channels, fixed(x.shape[1]), *ones], scale=0.3))
+    x = _shuffle(g, x, groups)
+    if g.chance(0.3):
+        start = g.choice(0, 1, groups, channels // 2)
+        x = g.op("Slice", x, g.ints(start), g.ints(channels), g.ints(1))
+    channels = fixed(x.shape[1])
+    if g.chance(0.6):
+        taps = g.weights([channels, 1, *(3 for _ in ones)], scale=0.3)
+        strides = [g.choice(1, 2) for _ in ones]
+        bias = g.weights([channels])
+        x = g.op("Conv", x, taps, bias, group=channels, pads=ones * 2, strides=strides)
+        x = activate(g, x) if g.chance(0.3) else x
+    parts = g.choice(1, groups) if channels % groups == 0 else 1
+    return _convolve(g, x, [parts * g.choice(3, 17), channels // parts, *ones], {"group": parts})
 
 
 def normalize_channels(g: Graph) -> Value:
@@ -313,6 +337,8 @@ def attention(g: Graph) -> Value:
     x = g.find(lambda v: v.rank == 3 and v.dtype == np.float32)
     x = x or g.input([g.size(1, 1, 2, 3), g.size(*lengths, symbolic=0.7), g.choice(4, 16, 19)])
     heads, width = g.choice(1, 2, 3), g.choice(1, 3, 4, 8, 16, 20)
+    if g.chance(0.3):  # Projections that fill whole panels may be merged.
+        heads, width, x = g.choice(2, 4), 16, project(g, x, 64)
     memory = x if g.chance(0.6) else g.input([x.shape[0], g.size(*lengths), 8])
 
     def to_heads(source: Value, perm: list[int]) -> Value:
@@ -336,5 +362,5 @@ def attention(g: Graph) -> Value:
 
 
 IMAGE_PATTERNS = [conv, conv, conv, conv, winograd, winograd, conv_transpose, pool, pool, excite]
-IMAGE_PATTERNS += [line, branches, resize, shuffle, normalize_channels]
+IMAGE_PATTERNS += [line, branches, resize, shuffle, shuffle_unit, normalize_channels]
 ROW_PATTERNS = [matmul, matmul, matmul, gemm, einsum, softmax, normalize_rows, attention]

@@ -427,6 +427,27 @@ TEST_P(KernelTest, LayersWriteIntoTheirConcatenation) {
   Check(Activate(all), {{0, 3}, {1, 1}, {2, 13}});
 }
 
+TEST_P(KernelTest, ShuffledChannelsAreReadInPlace) {
+  const Value x = Input({Symbol(), 3, 3, 51});
+  const Value shuffled = b_->Map(kF32, x.shape(), [&](const Index& i) {
+    return x(i[0], i[1], i[2], Mod(i[3], 3) * 17 + FloorDiv(i[3], 3));
+  });
+  EXPECT_THAT(Check(Conv(shuffled, 1, 1, 21), {{0}, {1}, {2}}),
+              HasSubstr("reduce sum [3,17]"));
+}
+
+TEST_P(KernelTest, SiblingProductsAreOne) {
+  const Value x = Input({Symbol(), 192});
+  const Value a = Activate(MatMul(x, Weights({192, 192})));
+  const Value c = Activate(MatMul(x, Weights({192, 192})));
+  const Value y = b_->Map(kF32, a.shape(), [&](const Index& i) {
+    return a(i[0], 191 - i[1]) - c(i[0], FloorDiv(i[1], 2));
+  });
+  const bool has_memory = TargetFor(GetParam()).vector_bytes > 0;
+  EXPECT_EQ(absl::StrContains(Check(y, {{1}, {2}, {13}}), ",384] = reduce"),
+            has_memory);
+}
+
 TEST_P(KernelTest, FewRowsInterleave) {
   for (const auto& [count, type] :
        {std::pair(2, DType::kU8), {3, kF32}, {4, kF32}}) {
