@@ -82,11 +82,8 @@ class RegisterTile {
       // regroups integer sums. Either way a longer block would spill.
       unroll_ = few_sums ? 2 : 1;
     } else {
-      const bool hot = few_sums || in_.rows == loops_.tile_rows ||
-                       loops_.row_count.is_constant();
-      unroll_ = hot && in_.panels == 1 ? 4 : 2;
+      unroll_ = in_.panels == 1 ? 4 : 2;
     }
-
     if (loops_.shares_words && in_.right == loops_.right &&
         !target.optimize_size) {
       unroll_ = wasm_ ? 2 : kNibblesPerWord;
@@ -96,7 +93,9 @@ class RegisterTile {
       unroll_ = static_cast<int>(*length);
     }
     if (few_sums && IsFloat(loops_.type) && target.vector_bytes > 0) {
-      copies_ = std::min(unroll_, kSumsToFillPipeline / size_);
+      // Engines would spill more, beside the loads of two steps.
+      const int most = wasm_ ? kSumsToFillPipeline / 2 : kSumsToFillPipeline;
+      copies_ = std::min(unroll_, most / size_);
     }
   }
 
@@ -265,6 +264,7 @@ class RegisterTile {
 // Whether the engine's product of bytes takes 128 as that, as on x86, and not
 // as -128, as on Arm. An engine may choose, but must keep to its choice.
 Reg DotsUnsigned(Emitter& e) {
+  // So the signed loop can be tested where every engine is unsigned.
   if (e.target().family != Target::Family::kWasm) {
     return e.Emit(Expr::Bool(false));
   }

@@ -33,8 +33,17 @@ int ChoosePanelWidth(const ProductForm& form, DType type,
   const int64_t rows = TypicalRows(form);
   const int64_t columns = Typical(Extent(form.column));
   if (Extent(form.column).upper() <= lanes / 2 && lanes >= 8) return lanes / 2;
-  const int most = row_count.upper() <= 2 ? target.tile_vectors * 2
-                                          : target.tile_vectors + 1;
+  // Unpacking leaves a WebAssembly engine no registers for panels abreast, so a
+  // lone row of 4-bit weights needs its sums in one.
+  const int wide = target.tile_vectors * 2;
+  if (target.family == Target::Family::kWasm && HasLoneRow(form) &&
+      columns % (int64_t{wide} * lanes) == 0 &&
+      std::ranges::any_of(Loads(form.right), [](const Expr& load) {
+        return IsInteger(load.dtype()) && IsPacked(load.dtype());
+      })) {
+    return wide * lanes;
+  }
+  const int most = row_count.upper() <= 2 ? wide : target.tile_vectors + 1;
   int best = target.tile_vectors;
   double best_cycles = 0;
   for (int vectors = most; vectors >= 1; --vectors) {

@@ -122,12 +122,14 @@ Value PadWith(GraphBuilder& b, const Value& x, const Shape& shape,
 
 enum class PadMode : uint8_t { kConstant, kReflect, kEdge, kWrap };
 
-// Where a position outside [0, size) is read from. `size` is at least 1.
-Dim Fold(PadMode mode, Dim position, Dim size) {
+// Where a position outside [0, size) is read from. `size` is at least 1. If the
+// position `is_near`, it is less than `size` outside, and takes no division.
+Dim Fold(PadMode mode, Dim position, Dim size, bool is_near) {
   if (mode == PadMode::kEdge) return Clamp(position, 0, size - 1);
   if (mode == PadMode::kWrap) return Mod(position, size);
   const Dim period = Max(2 * (size - 1), 1);
   const Dim distance = Max(position, -position);
+  if (is_near) return Clamp(Min(distance, period - distance), 0, size - 1);
   const Dim phase =
       ProvablyLessEqual(distance, period) ? distance : Mod(distance, period);
   return Min(phase, period - phase);
@@ -147,16 +149,23 @@ absl::Status PadFromEdges(OpContext& op, PadMode mode, const Shape& shape,
   return op.SetOutput(0, op.b.Map(x.dtype(), shape, [&](const Index& i) {
     // The interior stands apart, since it is read in order.
     Index shifted = i;
-    Index folded = i;
+    Index near = i;
+    Index far = i;
     Expr inside = Expr::Bool(true);
+    Expr all_near = Expr::Bool(true);
     for (int k = 0; k < x.rank(); ++k) {
       if (before[k] == 0 && after[k] == 0) continue;
       shifted[k] = i[k] - before[k];
-      inside = inside & InRange(i[k] - Max(before[k], 0), kept[k]);
-      folded[k] = Fold(mode, i[k] - Max(before[k], 0), Max(kept[k], 1)) -
-                  Min(before[k], 0);
+      const Dim position = i[k] - Max(before[k], 0);
+      const Dim size = Max(kept[k], 1);
+      inside = inside & InRange(position, kept[k]);
+      all_near = all_near & Lt(Max(before[k], after[k]), size);
+      near[k] = Fold(mode, position, size, true) - Min(before[k], 0);
+      far[k] = Fold(mode, position, size, false) - Min(before[k], 0);
     }
-    return Guard(inside, x(shifted), x(folded));
+    const bool is_known = all_near.AsConstant() || near == far;
+    return Guard(inside, x(shifted),
+                 is_known ? x(far) : Guard(all_near, x(near), x(far)));
   }));
 }
 
