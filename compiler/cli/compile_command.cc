@@ -1,13 +1,11 @@
 #include <filesystem>
-#include <fstream>
-#include <iterator>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
+#include "compiler/bundle/bundle_folder.h"
 #include "compiler/bundle/native.h"
 #include "compiler/bundle/output_folder.h"
 #include "compiler/bundle/wasm_files.h"
@@ -18,8 +16,6 @@
 #include "compiler/cli/units.h"
 #include "compiler/support/about.h"
 #include "compiler/support/status.h"
-#include "compiler/support/warning.h"
-#include "runtime/weights.h"
 
 namespace kiln {
 namespace {
@@ -48,39 +44,6 @@ absl::Status CheckUsage(const Options& options) {
   return absl::OkStatus();
 }
 
-// What tells one weights file from another. Empty if there is no file.
-std::string WeightsHeader(const fs::path& file) {
-  if (std::error_code error; !fs::is_regular_file(file, error)) return "";
-  std::string header(sizeof(kiln_weights_header), '\0');
-  std::ifstream stream(file, std::ios::binary);
-  header.resize(stream.read(header.data(), std::ssize(header)).gcount());
-  return header;
-}
-
-// An object and a JavaScript loader of one name have only their weights file in
-// common, so the later of them leaves the earlier in place but useless.
-absl::StatusOr<std::vector<WrittenFile>> WriteBundle(
-    const fs::path& folder, const Bundle& bundle,
-    absl::Span<const OutputFile> files) {
-  const std::string& name = bundle.abi.name;
-  const fs::path weights = folder / (name + ".weights.bin");
-  const fs::path other =
-      folder /
-      (name + (UsesLoader(bundle.variants.front().target) ? ".o" : ".mjs"));
-  const std::string old_header = WeightsHeader(weights);
-  KILN_ASSIGN_OR_RETURN(std::vector<WrittenFile> written,
-                        WriteFolder(folder, files));
-  if (std::error_code error; !old_header.empty() && fs::exists(other, error) &&
-                             old_header != WeightsHeader(weights)) {
-    Warn(absl::StrCat(other.string(),
-                      " no longer loads: this bundle has replaced its ",
-                      weights.string(),
-                      "\n  note: to have both, compile that one again with "
-                      "another -o or --name"));
-  }
-  return written;
-}
-
 }  // namespace
 
 absl::StatusOr<int> CompileCommand(const Options& options) {
@@ -100,7 +63,7 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   KILN_RETURN_IF_ERROR(About(model, files.status()));
   const fs::path folder = options.output_folder;
   KILN_ASSIGN_OR_RETURN(const std::vector<WrittenFile> written,
-                        WriteBundle(folder, bundle, *files));
+                        WriteBundle(folder, bundle.abi.name, *files));
   if (options.quiet) return 0;
 
   for (const WrittenFile& file : written) {

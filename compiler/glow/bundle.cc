@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/microcontroller.h"
+#include "compiler/bundle/bundle_folder.h"
 #include "compiler/bundle/output_folder.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/glow/dot.h"
@@ -182,7 +183,7 @@ absl::Status CompileAndWrite(Graph graph, const ModelFacts& facts,
   if (flags.save_assembly) {
     files.push_back(FileOf(name + ".s", std::move(code.assembly)));
   }
-  return WriteFolder(flags.folder, files).status();
+  return WriteBundle(flags.folder, name, files).status();
 }
 
 }  // namespace

@@ -40,6 +40,13 @@ class FlagsTest(GlowWorkspace):
         self.assertEqual(warned, [flag.split("=")[0] for flag in flags])
         self.assertEqual(self.files(), expected)
 
+    def test_replacing_the_weights_of_a_web_bundle_is_not_silent(self):
+        self.save(NEGATE)
+        (self.folder / "net.mjs").touch()
+        (self.folder / "net.weights.bin").write_bytes(b"the loader's")
+        self.assertIn("net.mjs no longer loads", self.compile())
+        self.assertEqual(self.compile(), "")
+
     def test_reads_text_protobuf_and_a_response_file_from_windows(self):
         (self.folder / "net.onnxtxt").write_text(text_format.MessageToString(self.save(NEGATE)))
         flags = f"-m net.onnxtxt\r\n-emit-bundle . {DYNAMIC}\r\n"
