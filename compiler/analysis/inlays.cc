@@ -39,7 +39,7 @@ bool HasFixedGaps(const Concat& concat, const Value& whole) {
     shape[concat.axis] = whole.dim(concat.axis);
     return part.dim(concat.axis).is_constant() && shape == whole.shape();
   };
-  return Product(absl::MakeSpan(whole.shape()).first(concat.axis)) != 1 &&
+  return !IsContiguous(concat, whole) &&
          !whole.byte_size().has_runtime_symbols() && whole.size() != 0 &&
          std::ranges::all_of(concat.inputs, fits);
 }
@@ -87,6 +87,10 @@ void FindInRegion(const Region& region, Inlays& inlays) {
 }
 
 }  // namespace
+
+bool IsContiguous(const Concat& concat, const Value& output) {
+  return Product(absl::MakeSpan(output.shape()).first(concat.axis)) == 1;
+}
 
 Inlays FindInlays(const Region& body) {
   Inlays inlays;

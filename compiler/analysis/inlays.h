@@ -19,6 +19,9 @@ struct Inlay {
 
 using Inlays = absl::flat_hash_map<Value, Inlay>;
 
+// Whether each input is one run of the output's bytes, and so has no gaps.
+bool IsContiguous(const Concat& concat, const Value& output);
+
 // Each is an input of just one Concat, inside whose output it can lie.
 Inlays FindInlays(const Region& body);
 

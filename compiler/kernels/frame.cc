@@ -27,7 +27,7 @@ Expr Frame::Lower(const Expr& expr) {
   return Rewrite(ExpandMath(expr, target_), [&](const Expr& e) {
     if (e.op() != Op::kLoad) return e;
     const Value& source = e.source();
-    const Shape stored = StoredShape(source, inlays_);
+    const auto inlay = inlays_.find(source);
     Expr data = Dim(0);
     Dim fixed = 0;
     Dim stride = 1;
@@ -37,7 +37,8 @@ Expr Frame::Lower(const Expr& expr) {
       } else {
         data = data + e.operand(k) * Expr(stride);
       }
-      stride = stride * stored[k];
+      const bool has_gaps = inlay != inlays_.end() && inlay->second.axis == k;
+      stride = stride * (has_gaps ? inlay->second.extent : source.dim(k));
     }
     return Load(Flat(source), std::vector<Expr>{data, fixed});
   });

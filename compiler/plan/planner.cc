@@ -32,11 +32,6 @@ bool NeedsOnlyInputSymbols(const Expr& expr) {
   return result;
 }
 
-// Whether each input is one run of the output's bytes.
-bool IsContiguous(const Concat& concat, const Value& output) {
-  return Product(absl::MakeSpan(output.shape()).first(concat.axis)) == 1;
-}
-
 Dim BytesPerStep(const Concat& concat, const Value& output) {
   return ByteSize(output.dtype()) *
          Product(absl::MakeSpan(output.shape()).subspan(concat.axis + 1));
@@ -58,18 +53,17 @@ bool IsAllocatedByRun(const Value& result) {
 }
 
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const PlanOptions& options) {
-  KILN_ASSIGN_OR_RETURN(Plan dense, Planner(graph, options, {}).Run());
   Inlays inlays = options.bytes_for_inlays ? FindInlays(graph.body) : Inlays();
-  if (inlays.empty()) return dense;
-  // A whole takes its memory as soon as its first part does, which may be long
-  // before.
+  if (inlays.empty()) return Planner(graph, options, {}).Run();
   KILN_ASSIGN_OR_RETURN(Plan inlaid,
                         Planner(graph, options, std::move(inlays)).Run());
   const TypicalSizes typical(graph);
-  const bool fits =
-      typical(inlaid.activation_bytes) <=
-      std::max(typical(dense.activation_bytes), *options.bytes_for_inlays);
-  return std::move(fits ? inlaid : dense);
+  const int64_t bytes = typical(inlaid.activation_bytes);
+  if (bytes <= *options.bytes_for_inlays) return inlaid;
+  // A whole takes its memory as soon as its first part does, which may be long
+  // before.
+  KILN_ASSIGN_OR_RETURN(Plan dense, Planner(graph, options, {}).Run());
+  return std::move(bytes <= typical(dense.activation_bytes) ? inlaid : dense);
 }
 
 absl::StatusOr<Plan> Planner::Run() {

@@ -289,13 +289,17 @@ absl::Status DescribeWasm(const Cpu& cpu, Target& target) {
                  "simd128 or bulk-memory-opt, which Kiln needs in WebAssembly");
   }
   SetRegisters(kSixteenVectors, target);
-  target.has_fma = cpu.Has("relaxed-simd");
-  if (cpu.Has("relaxed-simd")) target.small_dot = Target::SmallDot::kEitherSign;
+  if (cpu.Has("relaxed-simd")) DescribeRelaxedSimd(target);
   target.integer_dot = IntegerDot::kI16Pairs;
   return CheckChoice("ABI", target.abi, {});
 }
 
 }  // namespace
+
+void DescribeRelaxedSimd(Target& target) {
+  target.has_fma = true;
+  target.small_dot = Target::SmallDot::kEitherSign;
+}
 
 #define KILN_BACK_END(name)             \
   [] {                                  \

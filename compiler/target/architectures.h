@@ -72,6 +72,9 @@ const Architecture& ArchitectureOf(const Target& target);
 absl::Status CheckChoice(std::string_view what, const std::string& value,
                          absl::Span<const std::string_view> choices);
 
+// Sets the facts that relaxed SIMD adds to a WebAssembly target.
+void DescribeRelaxedSimd(Target& target);
+
 }  // namespace kiln
 
 #endif  // KILN_COMPILER_TARGET_ARCHITECTURES_H_

@@ -57,8 +57,7 @@ absl::StatusOr<Target> ResolveTarget(const TargetOptions& options) {
 
 Target WithRelaxedSimd(Target target) {
   target.features += ",+relaxed-simd";
-  target.has_fma = true;
-  target.small_dot = Target::SmallDot::kEitherSign;
+  DescribeRelaxedSimd(target);
   return target;
 }
 
