@@ -252,6 +252,22 @@ def project(g: Graph, x: Value, columns: Size) -> Value:
     return g.op("MatMul", x, g.weights([depth, columns], x.dtype, depth_scale(depth)))
 
 
+def siblings(g: Graph) -> Value:
+    """Products of one input, which may become one if all that reads them can follow."""
+    x = g.input([*(g.size(1, 2, 7, 13) for _ in range(g.choice(1, 2))), g.choice(64, 70)])
+    widths = g.choice([64], [32, 64], [32, 40, 64])
+    has_bias, parts = g.chance(0.5), []
+    for _ in range(g.choice(2, 3, 3, 4)):
+        y = project(g, x, g.choice(*widths))
+        parts.append(g.op("Add", y, g.weights(y.shape[-1:])) if has_bias else y)
+    for y in parts:
+        if g.chance(0.5):
+            y = g.reshape(y, [*y.shape[:-1], 4, fixed(y.shape[-1]) // 4])
+        g.visible.append(y)
+        g.choice(slice_, transpose, softmax, softmax, normalize_rows)(g)
+    return g.visible[-1]
+
+
 def matmul(g: Graph) -> Value:
     x = wide(g, 1)
     depth, columns = x.shape[-1], g.any_size(0.15)
@@ -363,4 +379,4 @@ def attention(g: Graph) -> Value:
 
 IMAGE_PATTERNS = [conv, conv, conv, conv, winograd, winograd, conv_transpose, pool, pool, excite]
 IMAGE_PATTERNS += [line, branches, resize, shuffle, shuffle_unit, normalize_channels]
-ROW_PATTERNS = [matmul, matmul, matmul, gemm, einsum, softmax, normalize_rows, attention]
+ROW_PATTERNS = [matmul, matmul, matmul, gemm, einsum, softmax, normalize_rows, attention, siblings]
