@@ -4,8 +4,6 @@ import argparse
 import gzip
 import hashlib
 import io
-import subprocess
-import sys
 import tarfile
 from pathlib import Path, PurePosixPath
 
@@ -57,10 +55,6 @@ def write_archive(output: Path, contents: dict[str, bytes]) -> None:
 
 def main() -> None:
     options = parse_arguments()
-    own_version = subprocess.check_output([PROGRAMS / "kiln", "--version"], text=True).split()[1]
-    if own_version != options.version:
-        sys.exit(f"kiln --version says {own_version}, but release/version.bzl {options.version}")
-
     files = program_files(PROGRAMS)
     files |= {f"include/{file.name}": file.read_bytes() for file in options.headers}
     files |= {f"share/licenses/{file.name}": file.read_bytes() for file in options.licenses}

@@ -1,4 +1,4 @@
-"""What a release says of itself. Packing and the tests check both against the binaries."""
+"""What a release says of itself. The tests check the glibc against the binaries."""
 
 VERSION = "0.1.0"
 

@@ -19,9 +19,6 @@
 namespace kiln {
 namespace {
 
-// Packing a release checks it against release/version.bzl.
-constexpr std::string_view kVersion = "0.1.0";
-
 struct Command {
   std::string_view name;
   std::string_view arguments;
@@ -101,7 +98,7 @@ absl::StatusOr<int> Main(std::vector<std::string> arguments) {
     arguments = {arguments[1], "--help"};
   }
   if (arguments[0] == "--version") {
-    absl::PrintF("kiln %s\n", kVersion);
+    absl::PrintF("kiln %s\n", KILN_VERSION);
     return 0;
   }
   const Command* command =

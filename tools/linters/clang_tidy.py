@@ -11,6 +11,7 @@ from pathlib import Path
 from tools.linters.workspace import ROOT, cache_directory, installed, run
 
 CXX_FLAGS = ["-xc++", "-std=c++20", "-DNDEBUG", "-DONNX_ML=1", "-DONNX_NAMESPACE=onnx"]
+CXX_FLAGS += ['-DKILN_VERSION="0"']
 FREESTANDING_TARGETS = {"_wasm": "wasm32", "_arm": "aarch64-none-elf"}
 # Bundles' headers are here once a program's own package, or //tools/linters:bundles, is built.
 BUILT = ROOT / "bazel-bin"
