@@ -402,18 +402,20 @@ TEST_P(KernelTest, PointwiseAndPoolingTakeBands) {
 }
 
 TEST_P(KernelTest, FourBitWeightsStayPacked) {
-  for (DType type : {DType::kU4, DType::kI4}) {
-    const Value bytes = Weights({150, 64}, DType::kU8);
-    const Value scales = Weights({150, 4});
-    const Value levels = b_->Map(type, {150, 128}, [&](const Index& i) {
+  for (const auto& [type, columns] :
+       {std::pair(DType::kU4, 150), {DType::kI4, 150}, {DType::kU4, 160}}) {
+    const Value bytes = Weights({columns, 64}, DType::kU8);
+    const Value scales = Weights({columns, 4});
+    const Value levels = b_->Map(type, {columns, 128}, [&](const Index& i) {
       return bytes(i[0], FloorDiv(i[1], 2)) >>
              Cast(DType::kU8, Mod(i[1], 2) * 4);
     });
-    const Value w = b_->Map(kF32, {128, 150}, [&](const Index& i) {
+    const Value w = b_->Map(kF32, {128, columns}, [&](const Index& i) {
       return Cast(kF32, levels(i[1], i[0])) * scales(i[1], FloorDiv(i[0], 32));
     });
-    EXPECT_THAT(Check(MatMul(Input({Symbol(), 128}), w), {{1}, {7}, {40}}),
-                ::testing::Not(HasSubstr("4[150,128]")));
+    EXPECT_THAT(
+        Check(MatMul(Input({Symbol(), 128}), w), {{1}, {7}, {40}}),
+        ::testing::Not(HasSubstr(absl::StrCat("4[", columns, ",128]"))));
   }
 }
 
