@@ -61,9 +61,17 @@ void ExpectClose(const Tensor& actual, const Tensor& expected) {
   EXPECT_LE(error, 1e-5 * largest * static_cast<double>(expected.size()));
 }
 
+Target Avx2() {
+  return {.vector_bytes = 32,
+          .has_fma = true,
+          .integer_dot = Target::IntegerDot::kI16Pairs,
+          .tile_rows = 6,
+          .tile_vectors = 2};
+}
+
 // The graph's text after only these passes.
 std::string After(std::initializer_list<std::string_view> passes,
-                  std::string_view text) {
+                  std::string_view text, const Target& target = Avx2()) {
   Graph graph = ParseGraph(text).value();
   const std::vector<Tensor> expected = Results(graph);
   PassOptions options{.verify = true};
@@ -72,11 +80,6 @@ std::string After(std::initializer_list<std::string_view> passes,
       options.disabled.emplace_back(name);
     }
   }
-  const Target target{.vector_bytes = 32,
-                      .has_fma = true,
-                      .integer_dot = Target::IntegerDot::kI16Pairs,
-                      .tile_rows = 6,
-                      .tile_vectors = 2};
   EXPECT_EQ(Optimize(graph, target, options), absl::OkStatus());
   const std::vector<Tensor> actual = Results(graph);
   for (size_t k = 0; k < expected.size(); ++k) {
@@ -224,6 +227,16 @@ TEST(Winograd, TakesADenseConvolution) {
 TEST(Winograd, NotWithAStrideOrFewChannels) {
   EXPECT_THAT(After({"winograd"}, Convolution(32, 2)), Has(0, "winograd"));
   EXPECT_THAT(After({"winograd"}, Convolution(3, 1)), Has(0, "winograd"));
+}
+
+TEST(Winograd, GoesByTheWidthOfTheUnitsAndNotOfTheVectors) {
+  Target target = Avx2();
+  target.vector_bytes = 64;
+  EXPECT_THAT(After({"winograd"}, Convolution(8, 1), target),
+              Has(0, "winograd"));
+  target.unit_bytes = 32;
+  EXPECT_THAT(After({"winograd"}, Convolution(8, 1), target),
+              HasSubstr("winograd"));
 }
 
 TEST(Pack, NarrowWeightsStayNarrow) {

@@ -58,6 +58,11 @@ struct Method {
   bool transforms_weights = false;
 };
 
+// How many filters have their weights transformed at a time.
+int FreshPanelWidth(const Target& target) {
+  return target.Lanes(sizeof(float)) * std::min(target.tile_vectors, 2);
+}
+
 Method ChooseMethod(const Node& node, const Target& target) {
   constexpr double kCyclesPerTransformedWeight = 2;
   const Value& output = node.output();
@@ -66,7 +71,7 @@ Method ChooseMethod(const Node& node, const Target& target) {
   const auto filters = static_cast<double>(Typical(output.dim(3)));
   const auto channels =
       static_cast<double>(Typical(node.As<Reduce>()->extents[2]));
-  const double lanes = target.Lanes(sizeof(float));
+  const double lanes = target.UnitLanes();
   const WinogradCosts costs(target, channels * filters);
   constexpr double kTaps = kWindow * kWindow;
   Method best;
@@ -85,8 +90,9 @@ Method ChooseMethod(const Node& node, const Target& target) {
     if (costs.MayStore(patch)) {
       consider({tile, false}, transforms + costs.Products(tiles, patch, patch));
     }
-    const bool leaves_cache = patch * channels * 2 * lanes * sizeof(float) >
-                              static_cast<double>(target.l2_bytes);
+    const bool leaves_cache =
+        patch * channels * FreshPanelWidth(target) * sizeof(float) >=
+        static_cast<double>(target.l2_bytes);
     consider({tile, true}, transforms +
                                patch * kCyclesPerTransformedWeight *
                                    (leaves_cache ? 2 : 1) / lanes +
@@ -263,7 +269,7 @@ void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser) {
   // code to a web page.
   const int fewest_channels = target.family == Target::Family::kWasm
                                   ? 16
-                                  : std::max(8, target.Lanes(sizeof(float)));
+                                  : std::max(8, target.UnitLanes());
   if (SavesMemory(target) || target.vector_bytes == 0) return;
   const Constness constness(graph);
   ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
@@ -283,8 +289,7 @@ void UseWinograd(Graph& graph, const Target& target, const Chooser& chooser) {
     if (method.tile == 0) return;
     Decomposition decomposition(node, *form, method.tile, before);
     if (method.transforms_weights) {
-      decomposition.WithFreshWeights(target.Lanes(sizeof(float)) *
-                                     std::min(target.tile_vectors, 2));
+      decomposition.WithFreshWeights(FreshPanelWidth(target));
     } else {
       decomposition.WithStoredWeights();
     }

@@ -24,7 +24,7 @@ class WinogradCosts {
   double Products(double rows, double count, double stored) const {
     constexpr double kWeightBytesPerCycle = 6;
     const double arithmetic =
-        std::max(rows, 4.0) * count / (2 * target_.Lanes(sizeof(float)));
+        std::max(rows, 4.0) * count / (2 * target_.UnitLanes());
     const double bytes = stored * sizeof(float);
     if (bytes * pairs_ <= static_cast<double>(target_.l2_bytes) / 4) {
       return arithmetic;

@@ -145,7 +145,7 @@ bool IsFaster(const Node& node, const ProductForm& form, const Line& line,
   const WinogradCosts costs(
       target, depth * filters * typical(Product(Extents(form.batch))));
   const double transforms = tiles * (count * channels / filters + line.side()) /
-                            depth / target.Lanes(sizeof(float)) *
+                            depth / target.UnitLanes() *
                             kCyclesPerTransformedVector / 2;
   const double products =
       integer ? costs.Products(tiles + kRowsPerIntegerWeight, count, 0)

@@ -14,26 +14,41 @@
 namespace kiln {
 namespace {
 
-struct Caches {
+struct Core {
   std::string_view cpu_prefix;
   int64_t l1_kib;
   int64_t l2_kib;  // that one core can count on
+  int unit_bytes = 64;
 };
 
 // The first match counts. Other CPUs keep Target's defaults.
-constexpr auto kCaches = std::to_array<Caches>({
-    {"znver5", 48, 1024},         {"znver4", 32, 1024},
-    {"x86-64-v4", 32, 1024},      {"skylake-avx512", 32, 1024},
-    {"cascadelake", 32, 1024},    {"cooperlake", 32, 1024},
-    {"icelake-server", 48, 1280}, {"tigerlake", 48, 1280},
-    {"alderlake", 48, 1280},      {"raptorlake", 48, 2048},
-    {"meteorlake", 48, 2048},     {"arrowlake", 48, 2048},
-    {"sapphirerapids", 48, 2048}, {"emeraldrapids", 48, 2048},
-    {"graniterapids", 48, 2048},  {"sandybridge", 32, 256},
-    {"ivybridge", 32, 256},       {"haswell", 32, 256},
-    {"broadwell", 32, 256},       {"skylake", 32, 256},
-    {"apple-", 128, 2048},        {"neoverse-", 64, 1024},
-    {"cortex-x", 64, 1024},       {"cortex-a5", 32, 256},
+constexpr auto kCores = std::to_array<Core>({
+    {"znver5", 48, 1024},
+    {"znver4", 32, 1024, 32},
+    {"x86-64-v4", 32, 1024},
+    {"skylake-avx512", 32, 1024},
+    {"cascadelake", 32, 1024},
+    {"cooperlake", 32, 1024},
+    {"icelake-server", 48, 1280},
+    {"tigerlake", 48, 1280, 32},
+    {"icelake-client", 48, 512, 32},
+    {"rocketlake", 48, 512, 32},
+    {"alderlake", 48, 1280},
+    {"raptorlake", 48, 2048},
+    {"meteorlake", 48, 2048},
+    {"arrowlake", 48, 2048},
+    {"sapphirerapids", 48, 2048},
+    {"emeraldrapids", 48, 2048},
+    {"graniterapids", 48, 2048},
+    {"sandybridge", 32, 256},
+    {"ivybridge", 32, 256},
+    {"haswell", 32, 256},
+    {"broadwell", 32, 256},
+    {"skylake", 32, 256},
+    {"apple-", 128, 2048},
+    {"neoverse-", 64, 1024},
+    {"cortex-x", 64, 1024},
+    {"cortex-a5", 32, 256},
     {"cortex-m", 16, 64},
 });
 
@@ -45,10 +60,11 @@ absl::StatusOr<Target> ResolveTarget(const TargetOptions& options) {
                                    {"small", "medium", "large"}));
   KILN_RETURN_IF_ERROR(ArchitectureOf(target).describe(CpuOf(target), target));
   target.optimize_size = options.optimize_size;
-  for (const Caches& caches : kCaches) {
-    if (target.cpu.starts_with(caches.cpu_prefix)) {
-      target.l1_bytes = caches.l1_kib << 10;
-      target.l2_bytes = caches.l2_kib << 10;
+  for (const Core& core : kCores) {
+    if (target.cpu.starts_with(core.cpu_prefix)) {
+      target.l1_bytes = core.l1_kib << 10;
+      target.l2_bytes = core.l2_kib << 10;
+      target.unit_bytes = core.unit_bytes;
       break;
     }
   }

@@ -26,6 +26,10 @@ TEST(ResolveTest, FactsFollowFeatures) {
   EXPECT_EQ(server.vector_bytes, 64);
   EXPECT_EQ(server.integer_dot, Target::IntegerDot::kU8I8Quads);
   EXPECT_EQ(server.l2_bytes, 2 << 20);
+  EXPECT_EQ(server.UnitLanes(), 16);
+  EXPECT_EQ(Resolve({.cpu = "znver4"}).vector_bytes, 64);
+  EXPECT_EQ(Resolve({.cpu = "znver4"}).UnitLanes(), 8);
+  EXPECT_EQ(Resolve({.target = "wasm"}).UnitLanes(), 4);
   EXPECT_TRUE(HasFeature(server, "avx2"));
   EXPECT_EQ(
       Resolve({.cpu = "sapphirerapids", .features = {"-avx512f"}}).vector_bytes,

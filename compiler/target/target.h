@@ -1,6 +1,7 @@
 #ifndef KILN_COMPILER_TARGET_TARGET_H_
 #define KILN_COMPILER_TARGET_TARGET_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -52,11 +53,14 @@ struct Target {
   int tile_vectors = 2;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
+  int unit_bytes = 64;  // wider vectors take several turns of a float unit
 
   // How many elements of a size fill a vector; 1 without SIMD.
   int Lanes(int element_bytes) const {
     return vector_bytes > element_bytes ? vector_bytes / element_bytes : 1;
   }
+  // How many f32 a unit works on in a cycle.
+  int UnitLanes() const { return std::min(Lanes(4), unit_bytes / 4); }
 };
 
 }  // namespace kiln
