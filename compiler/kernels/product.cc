@@ -196,7 +196,7 @@ class ProductGenerator {
 
   // The `tiles` of a block share the job of fetching the next panel.
   Prefetcher StartPrefetch(Emitter& e, Reg tiles, int64_t fewest_tiles) {
-    constexpr int64_t kMostLines = 4;
+    constexpr int64_t kMostLines = 8;
     if (!target_.has_prefetch || target_.optimize_size || fewest_tiles == 1)
       return {};
     for (const Expr& load : Loads(loops_.right)) {

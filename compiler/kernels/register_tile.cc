@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "compiler/analysis/access.h"
 #include "compiler/kernels/nest.h"
 #include "compiler/kernels/nibble_row.h"
@@ -203,13 +204,23 @@ class RegisterTile {
     return loops_.InVector(ReplaceAxis(in_.right, loops_.run, depth), vector);
   }
 
+  // A cache line of each panel in turn. In longer bursts, one stream's misses
+  // hold up the others'.
+  std::vector<int> VectorOrder() const {
+    const int per_line =
+        std::max<int>(kCacheLine / (loops_.lanes * ByteSize(loops_.type)), 1);
+    std::vector<int> order(vectors_);
+    absl::c_iota(order, 0);
+    std::ranges::stable_sort(
+        order, {}, [&](int v) { return v % loops_.vectors / per_line; });
+    return order;
+  }
+
   // One step of depth, at `base + offset`, for the whole tile.
   void Step(Emitter& e, Dim base, int offset) {
-    std::vector<Reg> right;
-    right.reserve(vectors_);
-    for (int v = 0; v < vectors_; ++v) {
-      right.push_back(e.EmitLanes(RightVector(base + offset, v)));
-    }
+    const std::vector<int> order = VectorOrder();
+    std::vector<Reg> right(vectors_);
+    for (int v : order) right[v] = e.EmitLanes(RightVector(base + offset, v));
     const auto sign_bits = [&] {
       return b_.Int({DType::kI8, right[0].type.lanes}, INT8_MIN);
     };
@@ -217,7 +228,7 @@ class RegisterTile {
       b_.Set(centres_[v],
              MultiplyAdd(sign_bits(), right[v], b_.Get(centres_[v])));
     }
-    size_t sum = static_cast<size_t>(offset % copies_) * size_;
+    size_t row = static_cast<size_t>(offset % copies_) * size_;
     for (const RowStart& start : starts_) {
       const Dim along = base * loops_.left_step;
       const Dim fixed = offset * loops_.left_step + start.bytes;
@@ -233,10 +244,11 @@ class RegisterTile {
       } else if (loops_.group > 1) {
         left = b_.Bitcast({loops_.left.dtype(), right[0].type.lanes}, left);
       }
-      for (Reg vector : right) {
-        b_.Set(sums_[sum], MultiplyAdd(left, vector, b_.Get(sums_[sum])));
-        ++sum;
+      for (int v : order) {
+        const Variable sum = sums_[row + v];
+        b_.Set(sum, MultiplyAdd(left, right[v], b_.Get(sum)));
       }
+      row += vectors_;
     }
   }
 
