@@ -155,12 +155,28 @@ std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
       });
     });
   };
-  Expr whole = Expr::Bool(true);
-  for (int corner = 0; corner < 4; ++corner) {
-    whole = whole &
-            Shift(Shift(condition, across, int64_t{corner / 2} * (side - 1)),
-                  along, int64_t{corner % 2} * (side - 1));
+  const auto at_corners = [&](const Expr& test) {
+    Expr all = Expr::Bool(true);
+    for (int corner = 0; corner < 4; ++corner) {
+      all = all & Shift(Shift(test, across, int64_t{corner / 2} * (side - 1)),
+                        along, int64_t{corner % 2} * (side - 1));
+    }
+    return all;
+  };
+  const Expr whole = at_corners(condition);
+  // Most of a wide panel is padding when a symbolic size turns out small.
+  Expr blank = Expr::Bool(false);
+  if (guarded && value.operand(2).AsConstant()) {
+    for (const Expr& part : Conjuncts(condition)) {
+      blank = blank | at_corners(Not(part));
+    }
   }
+  const auto pad = [&](const Emitter& at, Reg top, Reg bottom, Reg left) {
+    b.For(top, bottom, 1, [&](Reg y) {
+      Emitter row = at.With(across, y).With(along, left, side);
+      row.Store(place, row.EmitLanes(value.operand(2)));
+    });
+  };
   return ForEachPointInTasks(
       e, ProperAxes(axes), range, Expr(), [&](Emitter& at) {
         const Reg step = b.Index(side);
@@ -171,12 +187,20 @@ std::optional<Dim> EmitTransposingMap(Emitter& e, std::vector<Dim> axes,
           const Reg right = b.Min(b.Add(left, step), width);
           const Reg full = b.Apply(
               Op::kEq, {b.Min(b.Sub(bottom, top), b.Sub(right, left)), step});
+          const auto holds = [&](const Expr& test) {
+            return b.Apply(
+                Op::kAnd,
+                {full, at.With(across, top).With(along, left).Emit(test)});
+          };
+          const auto ragged = [&] {
+            each_element(at, top, bottom, left, right);
+          };
           b.If(
-              b.Apply(
-                  Op::kAnd,
-                  {full, at.With(across, top).With(along, left).Emit(whole)}),
-              [&] { square(at, top, left); },
-              [&] { each_element(at, top, bottom, left, right); });
+              holds(whole), [&] { square(at, top, left); },
+              [&] {
+                if (blank == Expr::Bool(false)) return ragged();
+                b.If(holds(blank), [&] { pad(at, top, bottom, left); }, ragged);
+              });
         });
       });
 }

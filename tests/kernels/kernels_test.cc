@@ -64,6 +64,7 @@ Target TargetFor(const Machine& machine) {
   mixed.optimize_size = target.optimize_size;
   mixed.l1_bytes = target.l1_bytes;
   mixed.l2_bytes = target.l2_bytes;
+  mixed.unit_bytes = target.unit_bytes;
   return mixed;
 }
 
@@ -238,6 +239,8 @@ TEST_P(KernelTest, WinogradConvolutions) {
   constexpr Tolerance kTransformed = {0, 2e-3};
   Check(Activate(Conv(Input({1, 30, 27, 50}), 3, 1, 67)), {{}}, kTransformed);
   Check(Activate(Conv(Input({1, 6, 7, 128}), 3, 1, 128)), {{}}, kTransformed);
+  // Fewer channels than the widest vectors have lanes.
+  Check(Activate(Conv(Input({1, 16, 15, 9}), 3, 1, 15)), {{}}, kTransformed);
   const Dim batch = Symbol();
   const Dim height = Symbol();
   Check(Activate(Conv(Input({batch, height, Symbol(), 48}), 3, 1, 64)),
@@ -480,6 +483,17 @@ TEST_P(KernelTest, PaddingAndTransposing) {
         {{0}, {3}, {70}});
 }
 
+TEST_P(KernelTest, TransposingIntoMostlyPadding) {
+  const Dim length = Symbol();
+  const Value x = Input({length, 19});
+  Check(b_->Map(kF32, {35, 70},
+                [&](const Index& i) {
+                  return Guard(InRange(i[1] - 9, length) & Lt(i[0], 19),
+                               x(i[1] - 9, i[0]), Expr::Float(kF32, 7));
+                }),
+        {{0}, {2}, {15}, {23}, {70}});
+}
+
 class SmallWeightsTest : public KernelTest {};
 
 TEST_P(SmallWeightsTest, AreMultipliedAsBytesWithoutSaturating) {
@@ -517,7 +531,7 @@ INSTANTIATE_TEST_SUITE_P(
     Targets, KernelTest,
     ::testing::Values(
         Machine{"avx2", {.cpu = "x86-64-v3"}},
-        Machine{"avx512", {.cpu = "cascadelake"}},
+        Machine{"avx512", {.cpu = "znver4"}},
         Machine{"neon", {.target = "aarch64-linux-gnu", .cpu = "cortex-a76"}},
         Machine{"scalar",
                 {.target = "arm", .cpu = "cortex-m4", .optimize_size = true}},
