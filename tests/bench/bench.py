@@ -128,7 +128,8 @@ def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path
     model = data_set.with_name("model.onnx")
     job = Job(model, inputs, outputs, args.threads, args.clock, loops, args.chromium)
     counted = work.count(job)
-    result = Result(workload.name, workload.small, counted.flops, counted.weight_bytes)
+    peak = machine.measure(loops, args.threads, args.clock)
+    result = Result(workload.name, workload.small, counted.flops, counted.weight_bytes, peak)
     compiler = engines.Compiler(args.kiln, args.target, args.cpu)
     with tempfile.TemporaryDirectory() as scratch:
         entrants = []
@@ -141,6 +142,7 @@ def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path
             except commands.CommandError as error:
                 result.faults[engine] = str(error)
         fastest = _race(args, entrants, data_set, result)
+        result.peak = peak.best(machine.measure(loops, args.threads, args.clock))
 
         for _ in range(FIRST_RESULT_TRIALS if args.first_result else 0):
             for engine in (KILN, ORT):
@@ -172,9 +174,8 @@ def main() -> int:
             loops = machine.build_loops(Path(scratch), args.cpu)
         except commands.CommandError as error:
             sys.exit(f"error: cannot build the timing loops: {error}")
-        peak = machine.measure(loops, args.threads, args.clock)
         titles = {peer: engines.title(peer, args.target) for peer in args.peers}
-        settings = args.threads, args.clock, peak, titles, args.first_result, args.memory
+        settings = args.threads, args.clock, titles, args.first_result, args.memory
         report = Report(machine.cpu_name(), _code(args), *settings)
         table = Table(report)
         for workload in chosen:

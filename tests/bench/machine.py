@@ -21,6 +21,10 @@ class Peak:
     flops: float
     bytes_per_second: float
 
+    def best(self, other: "Peak") -> "Peak":
+        flops = max(self.flops, other.flops)
+        return Peak(flops, max(self.bytes_per_second, other.bytes_per_second))
+
 
 def cpu_name() -> str:
     match = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -13,17 +13,17 @@ from tests.bench.results import KILN, ORT, Report, Result
 
 def result(name, peer_seconds, **members):
     times = {KILN: [0.01] * 5, ORT: [peer_seconds] * 5}
-    return Result(name, small=False, flops=5 * 10**8, weight_bytes=0, times=times, **members)
+    members = {"weight_bytes": 0, "peak": Peak(1e11, 1e10)} | members
+    return Result(name, small=False, flops=5 * 10**8, times=times, **members)
 
 
 MEMORY = {"activation_bytes": 2048, "imported_peak_bytes": 4096, "scratch_bytes": 1024}
 RESULTS = [
     result("win", 0.04, memory=MEMORY),
-    result("<loss>", 0.005),
+    result("<loss>", 0.005, weight_bytes=12 * 10**7, peak=Peak(1e11, 2e10)),
     result("wrong", 0.09, faults={KILN: "its error is large"}),
 ]
-PEAK = Peak(1e11, 1e10)
-REPORT = Report("CPU", "native code", 1, "wall", PEAK, {ORT: "peer"}, False, True, RESULTS)
+REPORT = Report("CPU", "native code", 1, "wall", {ORT: "peer"}, False, True, RESULTS)
 
 
 class PublishTest(unittest.TestCase):
@@ -41,7 +41,8 @@ class PublishTest(unittest.TestCase):
             self.chart = ElementTree.parse(svg).getroot()
 
     def test_table(self):
-        self.assertIn("| win | 10.0 ms | 50% of FMA | 40.0 ms: 4.00x (4.00-4.00) |", self.table)
+        self.assertIn("| 10.0 ms | 50% of 100 GFLOP/s | 40.0 ms: 4.00x (4.00-4.00) |", self.table)
+        self.assertIn("| <loss> | 10.0 ms | 60% of 20 GB/s |", self.table)
         self.assertIn("2 KiB: 0.50x; 1 KiB", self.table)
         self.assertIn("1.41x, least 0.50x (2 of 3)", self.table)
 

@@ -3,7 +3,6 @@
 import statistics
 
 from tests.bench.interleave import Ratio
-from tests.bench.machine import Peak
 from tests.bench.results import KILN, ORT, Report, Result
 from tests.models import commands
 
@@ -14,11 +13,13 @@ def _duration(samples: list[float]) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
 
 
-def _share(result: Result, peak: Peak) -> str:
-    seconds = statistics.median(result.times[KILN])
+def _share(result: Result) -> str:
+    seconds, peak = statistics.median(result.times[KILN]), result.peak
     arithmetic = result.flops / seconds / peak.flops
     memory = result.weight_bytes / seconds / peak.bytes_per_second
-    return f"{memory:.0%} of memory" if memory > arithmetic else f"{arithmetic:.0%} of FMA"
+    if memory > arithmetic:
+        return f"{memory:.0%} of {peak.bytes_per_second / 1e9:.0f} GB/s"
+    return f"{arithmetic:.0%} of {peak.flops / 1e9:.0f} GFLOP/s"
 
 
 def _cell(result: Result, engine: str, times: dict[str, list[float]]) -> str:
@@ -55,11 +56,7 @@ class Table:
         self._peers = list(report.peers)
         starters = [KILN, *([ORT] if ORT in report.peers else [])]
         self._starters = starters if report.first_result else []
-        print(
-            f"{report.cpu}, {report.code}, {report.threads_text}, {report.clock} clock. "
-            f"Native peak: {report.peak.flops / 1e9:.0f} GFLOP/s in f32 FMA, "
-            f"{report.peak.bytes_per_second / 1e9:.1f} GB/s.\n"
-        )
+        print(f"{report.cpu}, {report.code}, {report.threads_text}, {report.clock} clock.\n")
         titles = {KILN: "Kiln"} | report.peers
         starts = [f"First result, {titles[engine]}" for engine in self._starters]
         peers = report.peers.values()
@@ -71,7 +68,7 @@ class Table:
             [
                 result.name,
                 _cell(result, KILN, result.times),
-                "" if KILN in result.faults else _share(result, self._report.peak),
+                "" if KILN in result.faults else _share(result),
                 *(_cell(result, peer, result.times) for peer in self._peers),
                 *(_cell(result, engine, result.first_results) for engine in self._starters),
                 *([_memory(result)] if self._report.memory else []),

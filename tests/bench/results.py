@@ -21,6 +21,8 @@ class Result:
     # As work.py counts them.
     flops: int
     weight_bytes: int
+    # Measured beside each model, since a shared machine's changes within a run.
+    peak: Peak
     # activation_bytes, imported_peak_bytes and scratch_bytes, as `kiln inspect` gives them.
     memory: dict[str, int] = field(default_factory=dict)
     # The rest is by engine. Times are in seconds.
@@ -47,7 +49,6 @@ class Report:
     code: str
     threads: int
     clock: str
-    peak: Peak
     # The title of each peer.
     peers: dict[str, str]
     # Whether these were asked for.
@@ -69,5 +70,5 @@ class Report:
     @staticmethod
     def read(path: Path) -> "Report":
         members = json.loads(path.read_text())
-        results = [Result(**result) for result in members["results"]]
-        return Report(**members | {"peak": Peak(**members["peak"]), "results": results})
+        results = [Result(**r | {"peak": Peak(**r["peak"])}) for r in members["results"]]
+        return Report(**members | {"results": results})
