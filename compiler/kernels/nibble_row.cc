@@ -72,7 +72,8 @@ class NibbleRow {
         std::clamp(kCacheLine / (loops_.lanes * ByteSize(load.dtype())), 1,
                    loops_.vectors);
     for (int v = 0; v < vectors_; v += per_line) {
-      b_.Prefetch(e.SpeculativeAddress(loops_.InVector(load, vectors_ + v)));
+      b_.Prefetch(e.SpeculativeAddress(
+          loops_.InVector(Shift(load, loops_.panel, 1), v)));
     }
   }
 

@@ -30,7 +30,10 @@ class ProductGenerator {
         abreast_(PanelsAbreast(form)),
         tile_buffer_(loops_.type,
                      {std::max(loops_.tile_rows, abreast_), loops_.width}),
-        shared_right_(loops_.right) {}
+        shared_right_(loops_.right) {
+    // Each stream then goes on where it ended, which prefetchers follow best.
+    loops_.panels_apart = FloorDiv(Extent(loops_.panel), abreast_);
+  }
 
   Dim Emit(Emitter& e, TaskRange range) {
     if (loops_.inside != Expr::Bool(true)) {
@@ -59,7 +62,7 @@ class ProductGenerator {
       if (abreast_ == 1) {
         EmitBlock(task, first, end);
       } else {
-        EmitPanels(task, task.Index(bundle * abreast_), first, end);
+        EmitPanels(task, bundle, first, end);
       }
     });
     return Product(Extents(tasks));
@@ -70,58 +73,51 @@ class ProductGenerator {
   int PanelsAbreast(const ProductForm& form) const {
     if (!HasLoneRow(form) || target_.optimize_size) return 1;
     // A tile of a Tiled node may be a small part of large weights.
-    const auto outgrows = [&](int64_t cache) {
-      return std::ranges::any_of(Loads(form.right), [&](const Expr& load) {
-        return Typical(load.source().size()) * ByteSize(loops_.type) > cache;
-      });
-    };
-    const int fitting = (target_.vector_registers - 3) / loops_.vectors;
-    int most = std::min(kMemoryStreams, fitting);
-    if (target_.family == Target::Family::kWasm) {
-      // Engines take a second register for each sum. But spills cost less than
-      // waiting for memory, and streams of 128-bit vectors are thin.
-      constexpr int kThinStreams = 6;
-      most = outgrows(target_.l2_bytes / 2)
-                 ? std::min(kThinStreams, fitting)
-                 : std::min(kMemoryStreams, fitting / 2);
-    }
+    const bool outgrows_cache =
+        std::ranges::any_of(Loads(form.right), [&](const Expr& load) {
+          return Typical(load.source().size()) * ByteSize(loops_.type) >
+                 target_.l1_bytes;
+        });
+    // WebAssembly engines take a second register for each sum.
+    const int per_sum = target_.family == Target::Family::kWasm ? 2 : 1;
+    int most = std::min(kMemoryStreams, (target_.vector_registers - 3) /
+                                            (loops_.vectors * per_sum));
     if (MatchNibbles(loops_)) {
       most = kNibbleRowVectors / loops_.vectors;
     } else if (!loops_.taps.empty() || Cost(loops_.right) > kCheapDecoder) {
       return 1;
     }
     const int64_t panels = Extent(loops_.panel).lower();
-    return outgrows(target_.l1_bytes) && most > 1 &&
+    return outgrows_cache && most > 1 &&
                    (panels >= int64_t{2} * most || panels % most == 0) &&
                    panels > 0
                ? most
                : 1;
   }
 
-  void EmitPanels(Emitter& e, Reg first_panel, Reg first, Reg end) {
-    const Reg whole = b_.Add(first_panel, b_.Index(abreast_));
-    const Reg last = b_.Min(whole, e.Index(Extent(loops_.panel)));
-    const auto each_panel = [&](absl::FunctionRef<void(Emitter&, Reg)> body) {
-      b_.For(first_panel, last, 1, [&](Reg panel) {
-        Emitter at = e.With(loops_.panel, panel);
-        body(at, b_.Sub(panel, first_panel));
+  void EmitPanels(Emitter& e, Dim bundle, Reg first, Reg end) {
+    const auto abreast = [&] {
+      const Reg first_panel = e.Index(bundle);
+      const Reg apart = e.Index(loops_.panels_apart);
+      Emitter tile = e.With(loops_.panel, first_panel);
+      Spill(MultiplyTile(tile, loops_,
+                         {b_.Index(0), 1, loops_.right, zeros_, {}, abreast_}));
+      b_.For(b_.Index(0), b_.Index(abreast_), 1, [&](Reg slot) {
+        Emitter at =
+            e.With(loops_.panel, b_.Add(first_panel, b_.Mul(slot, apart)));
+        FinishSpilledTile(at, b_.Index(0), b_.Index(1), slot);
       });
     };
-    b_.If(
-        b_.Apply(Op::kAnd, {e.Emit(Eq(loops_.row_count, 1)),
-                            b_.Apply(Op::kEq, {whole, last})}),
-        [&] {
-          Emitter tile = e.With(loops_.panel, first_panel);
-          Spill(MultiplyTile(
-              tile, loops_,
-              {b_.Index(0), 1, loops_.right, zeros_, {}, abreast_}));
-          each_panel([&](Emitter& at, Reg slot) {
-            FinishSpilledTile(at, b_.Index(0), b_.Index(1), slot);
-          });
-        },
-        [&] {
-          each_panel([&](Emitter& at, Reg) { EmitBlock(at, first, end); });
-        });
+    const auto one_by_one = [&] {
+      b_.For(e.Index(bundle * abreast_),
+             e.Index(Min((bundle + 1) * abreast_, Extent(loops_.panel))), 1,
+             [&](Reg panel) {
+               Emitter at = e.With(loops_.panel, panel);
+               EmitBlock(at, first, end);
+             });
+    };
+    b_.If(e.Emit(Eq(loops_.row_count, 1) & Lt(bundle, loops_.panels_apart)),
+          abreast, one_by_one);
   }
 
   Dim Depth() const {
@@ -349,7 +345,7 @@ class ProductGenerator {
   loops::LoopBuilder& b_;
   Frame& frame_;
   const Target& target_;
-  const ProductLoops loops_;
+  ProductLoops loops_;
   int abreast_;
   Value tile_buffer_;
   Expr shared_right_;  // what the whole tiles of a block read

@@ -82,7 +82,7 @@ ProductLoops::ProductLoops(Frame& frame, const Node& node,
 Expr ProductLoops::InVector(const Expr& expr, int vector) const {
   return ReplaceAxes(expr, {right_axis, panel},
                      {right_axis + vector % vectors * lanes * group,
-                      panel + vector / vectors});
+                      panel + panels_apart * (vector / vectors)});
 }
 
 TileRow::TileRow(const Emitter& e, const std::vector<Dim>& axes, Reg first,

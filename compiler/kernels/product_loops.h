@@ -19,7 +19,7 @@ struct ProductLoops {
                const Expr& destination);
 
   // An expression over `right_axis` for one vector of a tile's row, which may
-  // go on into the next panels.
+  // go on into other panels.
   Expr InVector(const Expr& expr, int vector) const;
 
   DType type;
@@ -42,8 +42,9 @@ struct ProductLoops {
   std::vector<Dim> taps;  // the outer depth axes
   Dim run;                // the innermost one
   Dim panel;
-  Dim column;      // within a panel
-  Dim right_axis;  // columns and their groups
+  Dim panels_apart = 1;  // of those that a tile takes at once
+  Dim column;            // within a panel
+  Dim right_axis;        // columns and their groups
 
   Expr left;
   Expr inside;    // false where the left operand is padding

@@ -22,7 +22,7 @@ struct TileInputs {
   Expr right;  // the loops' own, or a copy that is cheaper to read
   Reg zeros;   // a run of them, if the left operand has padding
   Prefetcher prefetcher;
-  int panels = 1;  // side by side, from the current one
+  int panels = 1;  // from the current one, `panels_apart` apart
 };
 
 // The inner loops of a product. Returns the sums, row by row.

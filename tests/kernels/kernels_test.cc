@@ -218,8 +218,9 @@ TEST_P(KernelTest, ProductOfTwoInputsOfAnySize) {
 
 TEST_P(KernelTest, MatrixTimesVector) {
   Check(Activate(MatMul(Input({1, 131}), Weights({131, 77}))));
-  // Beyond the caches, where more panels go abreast.
-  Check(MatMul(Input({1, 131}), Weights({131, 555})));
+  // Beyond the cache, where distant panels go abreast and some are left over.
+  Check(Activate(MatMul(Input({Symbol(), 131}), Weights({131, 555}))),
+        {{1}, {2}});
   const Value x = Input({1, 19});
   Check(MatMul(x, Input({19, 45})));
 }
