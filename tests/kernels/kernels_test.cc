@@ -219,6 +219,7 @@ TEST_P(KernelTest, ProductOfTwoInputsOfAnySize) {
 TEST_P(KernelTest, MatrixTimesVector) {
   Check(Activate(MatMul(Input({1, 131}), Weights({131, 77}))));
   // Beyond the cache, where distant panels go abreast and some are left over.
+  Check(MatMul(Input({1, 131}), Weights({131, 555})));
   Check(Activate(MatMul(Input({Symbol(), 131}), Weights({131, 555}))),
         {{1}, {2}});
   const Value x = Input({1, 19});
