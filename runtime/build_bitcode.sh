@@ -36,9 +36,6 @@ for source in "$@"; do
       compile "$source" arm thumbv7m-none-eabi
       compile "$source" aarch64 aarch64-none-elf
       ;;
-    *_wasm.c)
-      compile "$source" wasm wasm32 -msimd128 -matomics
-      ;;
     *)
       compile "$source" portable32 wasm32 -U__wasm__
       compile "$source" portable64 wasm64 -U__wasm__

@@ -2,25 +2,21 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-_ASSEMBLY = """\
-.section .rodata.{symbol},"a"
-.globl {symbol}, {symbol}_size
-.balign 16
-{symbol}:
-.incbin "{path}"
-1: .byte 0
-.balign 8
-{symbol}_size: .quad 1b - {symbol}
-.section .note.GNU-stack,"",@progbits
+_SOURCE = """\
+#include <stddef.h>
+_Alignas(16) const unsigned char {symbol}[] = {{
+#embed "{path}" suffix(,)
+    0}};
+const size_t {symbol}_size = sizeof {symbol} - 1;
 """
 
-def _embedding_assembly_impl(ctx):
-    out = ctx.actions.declare_file(ctx.label.name + ".S")
-    ctx.actions.write(out, _ASSEMBLY.format(symbol = ctx.attr.symbol, path = ctx.file.src.path))
+def _embedding_source_impl(ctx):
+    out = ctx.actions.declare_file(ctx.label.name + ".c")
+    ctx.actions.write(out, _SOURCE.format(symbol = ctx.attr.symbol, path = ctx.file.src.path))
     return [DefaultInfo(files = depset([out]))]
 
-_embedding_assembly = rule(
-    implementation = _embedding_assembly_impl,
+_embedding_source = rule(
+    implementation = _embedding_source_impl,
     attrs = {
         "src": attr.label(allow_single_file = True, mandatory = True),
         "symbol": attr.string(mandatory = True),
@@ -40,10 +36,11 @@ def embed_file(name, src, **kwargs):
       src: One source or generated file.
       **kwargs: Passed to cc_library.
     """
-    _embedding_assembly(name = name + "_embedding", src = src, symbol = "kiln_embedded_" + name)
+    _embedding_source(name = name + "_embedding", src = src, symbol = "kiln_embedded_" + name)
     cc_library(
         name = name,
         srcs = [name + "_embedding"],
         additional_compiler_inputs = [src],
+        copts = ["-std=c23"],
         **kwargs
     )

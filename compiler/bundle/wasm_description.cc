@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
-#include "compiler/codegen/codegen.h"
+#include "compiler/wasm/wasm.h"
 #include "compiler/driver/abi.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/split_symbols.h"
@@ -146,8 +146,7 @@ int DefaultThreads(const Statistics& statistics) {
 
 Json LayoutJson(const Bundle& bundle) {
   const Abi& abi = bundle.abi;
-  const int stack_bytes = WasmLinkOptions().stack_bytes;
-  // A module's data is all constant, so its object holds every byte of it.
+  // A module's data is all constant, so its file holds every byte of it.
   size_t data_bytes = 0;
   for (const Variant& variant : bundle.variants) {
     data_bytes = std::max(data_bytes, variant.object.size());
@@ -159,8 +158,8 @@ Json LayoutJson(const Bundle& bundle) {
           {"inputsBytes", abi.inputs_bytes},
           {"outputsBytes", abi.outputs_bytes},
           {"optionsBytes", OptionsBytes(abi.pointer_bytes)},
-          {"stackBytes", stack_bytes},
-          {"staticBytes", stack_bytes + data_bytes},
+          {"stackBytes", wasm::kStackBytes},
+          {"staticBytes", wasm::kDataStart + data_bytes},
           {"errorAt", at(OptionsField::kError)},
           {"parallelForAt", at(OptionsField::kParallelFor)},
           {"threadsAt", at(OptionsField::kThreads)},

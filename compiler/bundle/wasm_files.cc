@@ -7,13 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/bundle/wasm_description.h"
 #include "compiler/bundle/weights_parts.h"
-#include "compiler/codegen/codegen.h"
 #include "compiler/driver/abi.h"
-#include "compiler/driver/driver.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/support/json.h"
 #include "compiler/support/status.h"
@@ -27,8 +24,6 @@ extern "C" const char kiln_embedded_workers_js[];
 
 namespace kiln {
 namespace {
-
-constexpr int64_t kAddressSpace = int64_t{1} << 32;
 
 // Bundlers find a module's files by this exact form. It is a function because
 // an audio worklet has no URL.
@@ -68,43 +63,16 @@ std::string_view LoaderScript(const Abi& abi, bool has_parts) {
                    : kiln_embedded_lean_loader_js;
 }
 
-WasmLinkOptions LinkOptions(const Abi& abi, bool shared) {
-  WasmLinkOptions link;
-  link.exports = EntryPoints(abi);
-  link.exports.push_back(abi.name + kWarmUpSuffix);
-  if (shared) {
-    // The code needs no atomics: the loader hands out the work, and gives each
-    // thread's instance a stack.
-    link.exports.emplace_back("__stack_pointer");
-    link.linker_flags = {"--shared-memory", "--no-check-features",
-                         "--import-memory", "--export-memory",
-                         absl::StrCat("--max-memory=", kAddressSpace)};
-  }
-  if (shared || !abi.sites.empty() || !abi.user_operators.empty()) {
-    // The loader adds its callbacks to the table.
-    link.linker_flags.emplace_back("--export-table");
-    link.linker_flags.emplace_back("--growable-table");
-  }
-  return link;
-}
-
-// Links each variant, and gives the locators of the files.
-absl::StatusOr<std::string> AddModules(const Bundle& bundle, bool shared,
-                                       std::vector<OutputFile>& files) {
-  const WasmLinkOptions link = LinkOptions(bundle.abi, shared);
+// Gives the locators of the files.
+std::string AddModules(const Bundle& bundle, bool shared,
+                       std::vector<OutputFile>& files) {
   const std::string stem = bundle.abi.name + (shared ? ".threads" : "");
-  KILN_ASSIGN_OR_RETURN(const std::string module,
-                        LinkWasm(bundle.variants.front().object, link));
-  files.push_back(FileOf(stem + ".wasm", module));
-  std::string locators = Locator("wasm", files.back().name);
-  if (bundle.variants.size() > 1) {
-    KILN_ASSIGN_OR_RETURN(std::string relaxed,
-                          LinkWasm(bundle.variants.back().object, link));
-    // The objects differ by their lists of features, even if the code does not.
-    if (relaxed != module) {
-      files.push_back(FileOf(stem + ".relaxed.wasm", std::move(relaxed)));
-      locators += Locator("relaxedWasm", files.back().name);
-    }
+  std::string locators;
+  for (const Variant& variant : bundle.variants) {
+    const bool is_relaxed = &variant != &bundle.variants.front();
+    files.push_back(FileOf(stem + (is_relaxed ? ".relaxed.wasm" : ".wasm"),
+                           shared ? variant.module_for_threads : variant.object));
+    locators += Locator(is_relaxed ? "relaxedWasm" : "wasm", files.back().name);
   }
   return locators;
 }
@@ -126,21 +94,13 @@ std::string AddParts(std::vector<WeightsPart> parts, Json& description,
 
 }  // namespace
 
-bool UsesLoader(const Target& target) {
-  return target.family == Target::Family::kWasm &&
-         !absl::StrContains(target.triple, "emscripten");
-}
-
 absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
                                                   const WasmOptions& options) {
   const std::string& name = bundle.abi.name;
   std::vector<OutputFile> files;
-  KILN_ASSIGN_OR_RETURN(std::string locators,
-                        AddModules(bundle, /*shared=*/false, files));
+  std::string locators = AddModules(bundle, /*shared=*/false, files);
   if (options.for_threads) {
-    KILN_ASSIGN_OR_RETURN(const std::string shared,
-                          AddModules(bundle, /*shared=*/true, files));
-    absl::StrAppend(&locators, "shared:{", shared, "},");
+    absl::StrAppend(&locators, "shared:{", AddModules(bundle, /*shared=*/true, files), "},");
   }
   Json description = DescriptionJson(bundle);
   const int64_t limit = options.max_file_bytes.value_or(bundle.weights.size());

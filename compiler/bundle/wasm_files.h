@@ -8,13 +8,8 @@
 #include "absl/status/statusor.h"
 #include "compiler/bundle/output_folder.h"
 #include "compiler/pipeline/compile.h"
-#include "compiler/target/target.h"
 
 namespace kiln {
-
-// Whether the target's bundles come with the JavaScript loader. Emscripten's
-// are objects with a C header instead.
-bool UsesLoader(const Target& target);
 
 // Within the limits of Cloudflare Pages, and so of GitHub Pages.
 inline constexpr int64_t kDefaultMaxFileBytes = 25'000'000;

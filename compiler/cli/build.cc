@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "compiler/bundle/c_names.h"
-#include "compiler/bundle/wasm_files.h"
 #include "compiler/cli/observer.h"
 #include "compiler/cli/tuning_file.h"
 #include "compiler/importer/importer.h"
@@ -20,6 +19,7 @@
 #include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
+#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -161,7 +161,9 @@ absl::Status CheckRunnable(const Options& options) {
                      "--weights needs a target that is compiled");
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
-  if (UsesLoader(target) || RunsNatively(target)) return absl::OkStatus();
+  if (kHostIsWasm || UsesLoader(target) || RunsNatively(target)) {
+ return absl::OkStatus();
+}
   return FindEmulator(target).status();
 }
 
@@ -194,7 +196,7 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
         relaxed ? WasmVariant::kRelaxed : WasmVariant::kSimd128;
   }
   KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
-  auto executor = UsesLoader(target) ? LoadWasm(bundle, options.executor)
+  auto executor = kHostIsWasm || UsesLoader(target) ? LoadWasm(bundle, options.executor)
                   : RunsNatively(target)
                       ? LoadNative(bundle, options.executor)
                       : LoadEmulated(bundle, options.executor);

@@ -20,6 +20,7 @@
 #include "compiler/support/about.h"
 #include "compiler/support/status.h"
 #include "compiler/support/warning.h"
+#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -73,7 +74,7 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   const bool for_web = UsesLoader(bundle.variants.front().target);
   const int64_t file_limit =
       options.max_file_size.value_or(kDefaultMaxFileBytes);
-  auto files = for_web ? WasmFiles(bundle, {.max_file_bytes = file_limit})
+  auto files = kHostIsWasm || for_web ? WasmFiles(bundle, {.max_file_bytes = file_limit})
                        : NativeFiles(bundle, options.native);
   KILN_RETURN_IF_ERROR(About(model, files.status()));
   const fs::path folder = options.output_folder;

@@ -11,10 +11,13 @@
 #include "compiler/cli/flags.h"
 #include "compiler/cli/options.h"
 #include "compiler/cli/process.h"
-#include "compiler/glow/flags.h"
-#include "compiler/glow/tool.h"
 #include "compiler/support/status.h"
 #include "compiler/support/suggest.h"
+
+#ifndef __EMSCRIPTEN__
+#include "compiler/glow/flags.h"
+#include "compiler/glow/tool.h"
+#endif
 
 namespace kiln {
 namespace {
@@ -115,12 +118,14 @@ absl::StatusOr<int> Main(std::vector<std::string> arguments) {
 // One binary is all three programs, so that a release holds LLVM once.
 absl::StatusOr<int> RunAs(const std::filesystem::path& program,
                           const std::vector<std::string>& arguments) {
+#ifndef __EMSCRIPTEN__
   if (program == "model-compiler") {
     return Report(glow::RunTool(glow::Tool::kCompiler, arguments));
   }
   if (program == "model-profiler") {
     return Report(glow::RunTool(glow::Tool::kProfiler, arguments));
   }
+#endif
   return Main(arguments);
 }
 

@@ -36,13 +36,8 @@ void Observer::Watch(CompileOptions& compile) {
     OnGraph(pass, graph);
   };
   if (dump_folder_.empty()) return;
-  compile.dump_loops = [this](std::string_view text) {
-    Dump("code.loops", text);
-  };
-  compile.dump_code = [this](std::string_view llvm_ir,
-                             std::string_view assembly) {
-    Dump("code.ll", llvm_ir);
-    Dump("code.s", assembly);
+  compile.dump_code = [this](std::string_view name, std::string_view contents) {
+    Dump(name, contents);
   };
 }
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -245,12 +246,26 @@ std::vector<Flag> ImportFlags(ImportOptions& options) {
   };
 }
 
+Flag TargetFlag(Options& options) {
+  if (!kHostIsWasm) {
+    return {"--target", "TARGET", "native (the default), wasm, or an LLVM triple",
+            Text(options.target.target)};
+  }
+  return {"--target", "wasm", "the default, and all that this compiler has",
+          [&](std::string_view name) {
+            options.target.target = name;
+            if (name == "wasm" || name == "interpreter") return absl::OkStatus();
+            return absl::FailedPreconditionError(
+                "this compiler makes only WebAssembly\n"
+                "  note: the one that Bazel builds has the other targets");
+          }};
+}
+
 std::vector<Flag> TargetFlags(Options& options) {
   using FloatAbi = TargetOptions::FloatAbi;
   using WasmVariant = Options::WasmVariant;
   return {
-      {"--target", "TARGET", "native (the default), wasm, or an LLVM triple",
-       Text(options.target.target)},
+      TargetFlag(options),
       {"--cpu", "CPU,...", "such as cortex-m4, or x86-64-v3,x86-64-v4 for both",
        Text(options.target.cpu)},
       {"--features", "+F,-F", "turn features of the CPU on or off",

@@ -21,6 +21,7 @@
 #include "compiler/support/check.h"
 #include "compiler/support/json.h"
 #include "compiler/support/warning.h"
+#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -72,7 +73,7 @@ void (*print_error)(std::string_view) = [](std::string_view message) {
   absl::FPrintF(stderr, "error: %s\n", message);
 };
 
-void CatchCrashes() {
+void CatchSignals() {
   // The handler needs a stack of its own when the fault is an overflow.
   static char memory[1 << 16];
   const stack_t stack = {.ss_sp = memory, .ss_size = sizeof memory};
@@ -83,17 +84,17 @@ void CatchCrashes() {
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}) {
     sigaction(signal, &action, nullptr);
   }
-  std::set_terminate([] { KILN_BUG("an exception was not caught"); });
-  std::set_new_handler([] { Die("out of memory", "", 1); });
+  // A closed pipe or a file size limit makes the write fail instead.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 }  // namespace
 
 void SetUpProcess() {
-  CatchCrashes();
-  // A closed pipe or a file size limit makes the write fail instead.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  if (!kHostIsWasm) CatchSignals();
+  std::set_terminate([] { KILN_BUG("an exception was not caught"); });
+  std::set_new_handler([] { Die("out of memory", "", 1); });
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
     std::error_code error;
     std::filesystem::current_path(folder, error);

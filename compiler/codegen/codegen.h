@@ -44,18 +44,6 @@ absl::StatusOr<ObjectCode> GenerateCode(const loops::Module& module,
 absl::StatusOr<std::vector<std::string>> UndefinedSymbols(
     std::string_view object);
 
-struct WasmLinkOptions {
-  std::vector<std::string> exports;  // besides "memory"
-  int stack_bytes = 256 << 10;       // the stack comes first in memory
-  bool keep_names = false;
-  std::vector<std::string> linker_flags;  // more of wasm-ld's
-};
-
-// Undefined functions become imports from "env". memcpy and memset are never
-// among them.
-absl::StatusOr<std::string> LinkWasm(std::string_view object,
-                                     const WasmLinkOptions& options);
-
 struct NamedObject {
   std::string name;  // "model.o"
   std::string_view bytes;

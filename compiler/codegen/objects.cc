@@ -31,7 +31,6 @@
 #include "llvm/TargetParser/Triple.h"
 
 LLD_HAS_DRIVER(elf)
-LLD_HAS_DRIVER(wasm)
 
 namespace kiln {
 namespace {
@@ -84,7 +83,7 @@ absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
   llvm::raw_string_ostream stream(messages);
   const lld::Result result = lld::lldMain(
       pointers, stream, stream,
-      {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
+      {{lld::Gnu, &lld::elf::link}});
   for (const std::errc cause :
        {std::errc::no_space_on_device, std::errc::file_too_large}) {
     const std::error_code error = std::make_error_code(cause);
@@ -232,24 +231,6 @@ absl::StatusOr<std::vector<std::string>> UndefinedSymbols(
   }
   std::ranges::sort(names);
   return names;
-}
-
-absl::StatusOr<std::string> LinkWasm(std::string_view object,
-                                     const WasmLinkOptions& options) {
-  std::vector<std::string> arguments = {
-      "wasm-ld",
-      "--no-entry",
-      "--import-undefined",
-      "--stack-first",
-      "--compress-relocations",
-      "-z",
-      absl::StrCat("stack-size=", llvm::alignTo(options.stack_bytes, 16)),
-      options.keep_names ? "--strip-debug" : "--strip-all"};
-  for (const std::string& name : options.exports)
-    arguments.push_back("--export=" + name);
-  arguments.insert(arguments.end(), options.linker_flags.begin(),
-                   options.linker_flags.end());
-  return RunLinker(std::move(arguments), {{.bytes = object}});
 }
 
 absl::StatusOr<std::string> MergeObjects(

@@ -16,6 +16,7 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/support/check.h"
 #include "compiler/target/resolve.h"
+#include "compiler/wasm/wasm.h"
 
 namespace kiln::codegen {
 namespace {
@@ -42,8 +43,8 @@ constexpr char kRunInNode[] = R"(
 )";
 
 void Run(const Target& target, const loops::Module& module, std::string& data) {
-  const std::string object = Unwrap(GenerateCode(module, target)).object;
   if (target.family != Target::Family::kWasm) {
+    const std::string object = Unwrap(GenerateCode(module, target)).object;
     const auto loaded = Unwrap(LoadedObject::Load(object));
     reinterpret_cast<void (*)(void*)>(loaded->Find("run"))(data.data());
     return;
@@ -51,7 +52,7 @@ void Run(const Target& target, const loops::Module& module, std::string& data) {
   const std::string path = std::filesystem::temp_directory_path() /
                            absl::StrCat("kiln_map_", getpid());
   std::ofstream(path + ".wasm")
-      << Unwrap(LinkWasm(object, {.exports = {"run"}}));
+      << Unwrap(wasm::Link(Unwrap(wasm::Generate(module, target)), {.exports = {"run"}}));
   std::ofstream(path) << data;
   KILN_CHECK(std::system(absl::StrCat("node -e '", kRunInNode, "' '", path,
                                       ".wasm' '", path, "'")

@@ -16,6 +16,9 @@ absl::StatusOr<std::shared_ptr<std::byte>> ReadExternalData(
     const std::string& referrer, const std::string& location, int64_t offset,
     int64_t length);
 
+// Of the whole file, or 0 if it cannot be read.
+int64_t ExternalDataSize(const std::string& referrer, const std::string& location);
+
 }  // namespace kiln::importer
 
 #endif  // KILN_COMPILER_IMPORTER_EXTERNAL_DATA_H_

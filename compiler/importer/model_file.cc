@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -30,6 +31,8 @@
 #include "google/protobuf/text_format.h"
 #include "onnx/defs/parser.h"
 #include "onnx/onnx_pb.h"
+#include "compiler/support/host.h"
+#include "compiler/importer/external_data.h"
 
 namespace kiln::importer {
 namespace {
@@ -153,6 +156,29 @@ absl::Status ParseText(std::istream& file, onnx::ModelProto& model) {
   return Invalid(kNotOnnx);
 }
 
+// WebAssembly has 4 GB, for the model and for its weights as they are packed.
+absl::Status CheckSizeForHost(int64_t bytes) {
+  if (!kHostIsWasm || bytes <= 1'500'000'000) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "the model takes ", bytes / 1'000'000,
+      " MB, but the compiler as WebAssembly takes at most 1500 MB\n"
+      "  note: the compiler that Bazel builds has no such limit"));
+}
+
+int64_t ExternalBytes(const onnx::GraphProto& graph, const fs::path& model) {
+  std::set<std::string> locations;
+  for (const onnx::TensorProto& tensor : graph.initializer()) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "location") locations.insert(entry.value());
+    }
+  }
+  int64_t total = 0;
+  for (const std::string& location : locations) {
+    total += ExternalDataSize(model, location);
+  }
+  return total;
+}
+
 // Merging two models leaves copies of the functions that they share.
 absl::Status CheckFunctionNames(const onnx::ModelProto& model) {
   std::map<std::string, const onnx::FunctionProto*> functions;
@@ -191,6 +217,7 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
   if (size == 0) {
     return Invalid("the file is empty; export or download it again");
   }
+  KILN_RETURN_IF_ERROR(CheckSizeForHost(size));
   std::string head(kHeadBytes, '\0');
   head.resize(file.read(head.data(), kHeadBytes).gcount());
   Rewind(file);
@@ -201,6 +228,7 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
                                   : ParseBinary(file, size, *proto);
   if (parsed.ok()) {
     KILN_RETURN_IF_ERROR(CheckFunctionNames(*proto));
+    KILN_RETURN_IF_ERROR(CheckSizeForHost(size + ExternalBytes(proto->graph(), path)));
     return TakeModel(proto, path);
   }
   if (const auto foreign = DescribeForeignFile(head)) return Invalid(*foreign);

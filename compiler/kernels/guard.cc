@@ -1,6 +1,5 @@
 #include "compiler/kernels/guard.h"
 
-#include <utility>
 #include <vector>
 
 #include "compiler/analysis/access.h"
@@ -128,7 +127,17 @@ void StoreGuarded(Emitter& e, absl::Span<const Reg> outputs,
 Outliers::Outliers(loops::LoopBuilder& b, int lanes)
     : b_(b),
       sizes_(b.NewVariable(b.Int({DType::kF32, lanes}, 0))),
-      squares_(b.NewVariable(b.Int({DType::kF32, lanes}, 0))) {}
+      squares_(b.NewVariable(b.Int({DType::kF32, lanes}, 0))),
+      peaks_(b.NewVariable(b.Int({DType::kF32, lanes}, 0))) {}
+
+void Outliers::AddTo(loops::Variable sum, Reg part) {
+  const Reg all = b_.Get(sum);
+  if (part.type != all.type) {
+    part =
+        b_.Insert(b_.Int(all.type, 0), 0, b_.ReduceLanes(Combiner::kSum, part));
+  }
+  b_.Set(sum, b_.Add(all, part));
+}
 
 void Outliers::Add(absl::Span<const Reg> inputs) {
   std::vector<Reg> sizes;
@@ -137,15 +146,19 @@ void Outliers::Add(absl::Span<const Reg> inputs) {
     sizes.push_back(b_.Apply(Op::kAbs, {x}));
     squares = squares ? b_.Apply(Op::kMulAdd, {x, x, squares}) : b_.Mul(x, x);
   }
-  for (auto [sum, part] :
-       {std::pair(sizes_, Total(b_, sizes)), {squares_, squares}}) {
-    const Reg all = b_.Get(sum);
-    if (part.type != all.type) {
-      part = b_.Insert(b_.Int(all.type, 0), 0,
-                       b_.ReduceLanes(Combiner::kSum, part));
-    }
-    b_.Set(sum, b_.Add(all, part));
+  AddTo(sizes_, Total(b_, sizes));
+  AddTo(squares_, squares);
+}
+
+void Outliers::AddWindow(absl::Span<const Reg> pixels) {
+  Add(pixels);
+  Reg peak;
+  for (const Reg x : pixels) {
+    const Reg size = b_.Apply(Op::kAbs, {x});
+    peak = peak ? b_.Select(b_.Less(peak, size), size, peak) : size;
   }
+  AddTo(peaks_, peak);
+  has_windows_ = true;
 }
 
 Reg Outliers::Size() { return b_.ReduceLanes(Combiner::kSum, b_.Get(sizes_)); }
@@ -157,13 +170,19 @@ Reg Outliers::Squares() {
 Reg Outliers::Found() {
   // For n equal inputs and no others, the two sides are as n is to this.
   constexpr double kFew = 4;
+  constexpr double kPeakShare = 0.97;
   const Reg size = Size();
   const Reg squares = Squares();
-  const Reg few = b_.Constant(Scalar::FromDouble(DType::kF32, 1 / kFew));
+  const auto share = [&](double part) {
+    return b_.Mul(size, b_.Constant(Scalar::FromDouble(DType::kF32, part)));
+  };
   // Squares that overflow must count too.
-  return b_.Apply(
-      Op::kAnd, {b_.Apply(Op::kLe, {b_.Mul(b_.Mul(size, few), size), squares}),
-                 b_.Less(b_.Int(size.type, 0), squares)});
+  Reg found = b_.Apply(Op::kLe, {b_.Mul(share(1 / kFew), size), squares});
+  if (has_windows_) {
+    const Reg peaks = b_.ReduceLanes(Combiner::kSum, b_.Get(peaks_));
+    found = b_.Apply(Op::kOr, {found, b_.Less(share(kPeakShare), peaks)});
+  }
+  return b_.Apply(Op::kAnd, {found, b_.Less(b_.Int(size.type, 0), squares)});
 }
 
 }  // namespace kiln::kernels

@@ -35,15 +35,22 @@ class Outliers {
   Outliers(loops::LoopBuilder& b, int lanes);
 
   void Add(absl::Span<const Reg> inputs);  // of those lanes, or fewer
+  // The same for the pixels of a window, with channels in the lanes. One pixel
+  // that dwarfs the rest then counts too, in however many channels.
+  void AddWindow(absl::Span<const Reg> pixels);
   Reg Found();
   // Of all the inputs' magnitudes, and of their squares.
   Reg Size();
   Reg Squares();
 
  private:
+  void AddTo(loops::Variable sum, Reg part);
+
   loops::LoopBuilder& b_;
   loops::Variable sizes_;
   loops::Variable squares_;
+  loops::Variable peaks_;  // of the largest magnitude in each window
+  bool has_windows_ = false;
 };
 
 }  // namespace kiln::kernels

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstddef>
-#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -67,27 +66,27 @@ Dim EmitWinogradInput(Emitter& e, const Node& node, const Expr& destination,
           patch.Emit(ReplaceAxes(inside, taps, point)),
           patch.SpeculativeAddress(ReplaceAxes(pixel, taps, point)), zeros));
     }
-    // In a larger tile, each pixel is outside some output's window.
-    std::optional<Outliers> outliers;
-    if (side <= 4) outliers.emplace(b, lanes);
+    // One outside the first output's window leaves that output small, which
+    // the guard sees.
+    Outliers outliers(b, lanes);
     const auto transform = [&](Emitter& at, int) {
       const Reg offset = at.Index(channel * ByteSize(DType::kF32));
-      std::vector<Reg> pixels;
+      std::vector<Reg> window;
       TransformSquare(
           side, [&](const Line& line) { return transforms.Input(line); },
           [&](int y, int x) {
-            return pixels.emplace_back(
-                b.Load({DType::kF32, at.lanes()},
-                       b.Offset(starts[y * side + x], offset)));
+            const Reg value = b.Load({DType::kF32, at.lanes()},
+                                     b.Offset(starts[y * side + x], offset));
+            if (y < 3 && x < 3) window.push_back(value);
+            return value;
           },
           [&](int y, int x, Reg value) {
             at.Store(ReplaceAxes(place, {axes[3], axes[4]}, {y, x}), value);
           });
-      if (outliers) outliers->Add(pixels);
+      outliers.AddWindow(window);
     };
     ForEachVector(patch, channel, Whole(patch, channel), lanes, 1, transform);
-    if (!outliers) return;
-    b.If(outliers->Found(), [&] {
+    b.If(outliers.Found(), [&] {
       Emitter(patch).Store(
           ReplaceAxes(place, {axes[3], axes[4], channel}, {1, 1, 0}),
           b.Constant(Scalar::FromDouble(DType::kF32, std::nan(""))));

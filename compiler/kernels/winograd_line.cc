@@ -55,7 +55,7 @@ Dim EmitLineInput(Emitter& e, const Node& node, const Expr& destination,
               Line patch;
               for (int k = 0; k < side; ++k)
                 patch.push_back(at.EmitLanes(ReplaceAxis(term, tap, k)));
-              if (outliers) outliers->Add(patch);
+              if (outliers) outliers->AddWindow(patch);
               patch = transforms.Input(patch);
               for (int k = 0; k < side; ++k)
                 at.Store(ReplaceAxis(place, element, k), patch[k]);

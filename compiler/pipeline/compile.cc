@@ -10,6 +10,10 @@
 #include "compiler/loops/text.h"
 #include "compiler/pipeline/lower.h"
 #include "compiler/support/status.h"
+#include "absl/strings/match.h"
+#include "compiler/support/host.h"
+#include "compiler/pipeline/wasm_modules.h"
+#include "compiler/wasm/wasm.h"
 
 namespace kiln {
 namespace {
@@ -29,36 +33,53 @@ absl::StatusOr<Variant> MergeLevels(const Bundle& bundle) {
   return Variant{least, std::move(object)};
 }
 
+absl::Status GenerateObject(const loops::Module& module, const CompileOptions& options,
+                            Variant& variant, Footprint& footprint) {
+  CodegenOptions codegen;
+  codegen.want_llvm_ir = codegen.want_assembly = options.dump_code != nullptr;
+  KILN_ASSIGN_OR_RETURN(ObjectCode code, GenerateCode(module, variant.target, codegen));
+  if (options.dump_code) {
+    options.dump_code("code.ll", code.llvm_ir);
+    options.dump_code("code.s", code.assembly);
+  }
+  footprint.stack_bytes = std::max(footprint.stack_bytes, code.stack_bytes);
+  footprint.code_bytes += code.loaded_bytes;
+  variant.object = std::move(code.object);
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+bool UsesLoader(const Target& target) {
+  return target.family == Target::Family::kWasm &&
+         !absl::StrContains(target.triple, "emscripten");
+}
 
 absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
                                const CompileOptions& options) {
   KILN_ASSIGN_OR_RETURN(Lowered lowered,
                         Lower(std::move(graph), target, options));
   if (options.progress) options.progress("generating code");
-  std::vector<Variant>& variants = lowered.bundle.variants;
+  Bundle& bundle = lowered.bundle;
+  std::vector<Variant>& variants = bundle.variants;
   for (size_t i = 0; i < variants.size(); ++i) {
     const loops::Module module = std::move(lowered.modules[i]);
-    if (options.dump_loops) options.dump_loops(loops::Print(module));
-    if (options.passes.verify) KILN_RETURN_IF_ERROR(loops::Verify(module));
-    CodegenOptions codegen;
-    codegen.want_llvm_ir = codegen.want_assembly = options.dump_code != nullptr;
-    KILN_ASSIGN_OR_RETURN(ObjectCode code,
-                          GenerateCode(module, variants[i].target, codegen));
-    if (options.dump_code) options.dump_code(code.llvm_ir, code.assembly);
-    Footprint& footprint = lowered.bundle.footprint;
-    footprint.stack_bytes = std::max(footprint.stack_bytes, code.stack_bytes);
-    footprint.code_bytes += code.loaded_bytes;
-    variants[i].object = std::move(code.object);
+    if (options.dump_code) options.dump_code("code.loops", loops::Print(module));
+    if (kHostIsWasm || UsesLoader(target)) {
+      KILN_RETURN_IF_ERROR(GenerateWasmModules(module, bundle.abi, options, variants[i]));
+      bundle.footprint.stack_bytes = wasm::kStackBytes;
+    } else {
+      KILN_RETURN_IF_ERROR(GenerateObject(module, options, variants[i], bundle.footprint));
+    }
   }
-  if (!options.more_cpus.empty()) {
-    KILN_ASSIGN_OR_RETURN(Variant merged, MergeLevels(lowered.bundle));
+  if (!kHostIsWasm && !options.more_cpus.empty()) {
+    KILN_ASSIGN_OR_RETURN(Variant merged, MergeLevels(bundle));
     variants = {std::move(merged)};
   }
   if (variants.size() == 2 && variants[0].object == variants[1].object) {
     variants.pop_back();
   }
-  return std::move(lowered.bundle);
+  return std::move(bundle);
 }
 
 }  // namespace kiln

@@ -46,11 +46,8 @@ struct CompileOptions {
   std::vector<Target> more_cpus;
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress;
-  // Given the loop IR of each variant as text.
-  std::function<void(std::string_view text)> dump_loops;
-  // Given the LLVM IR and the assembly of each variant.
-  std::function<void(std::string_view llvm_ir, std::string_view assembly)>
-      dump_code;
+  // Given each form of each variant's code, such as "code.ll".
+  std::function<void(std::string_view name, std::string_view contents)> dump_code;
 };
 
 // Sizes are those for `symbol_values`.
@@ -87,7 +84,8 @@ struct Footprint {
 // The code for one instruction set.
 struct Variant {
   Target target;
-  std::string object;  // relocatable, also for WebAssembly
+  std::string object;  // relocatable, or a module if the target uses the loader
+  std::string module_for_threads;
 };
 
 struct Bundle {
@@ -99,6 +97,10 @@ struct Bundle {
   Statistics statistics;
   Footprint footprint;
 };
+
+// Whether the target's bundles come with the JavaScript loader. Emscripten's
+// are objects with a C header instead.
+bool UsesLoader(const Target& target);
 
 // Optimises an imported graph, plans its memory and generates its code.
 absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,

@@ -16,6 +16,7 @@
 #include "compiler/runner/executor.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
+#include "compiler/support/host.h"
 
 namespace kiln::quantize {
 namespace {
@@ -28,10 +29,10 @@ constexpr char kCalibrationCpu[] = "x86-64";
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph,
                                                    const char* cpu = "native") {
-  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({.cpu = cpu}));
+  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({.cpu = kHostIsWasm ? "" : cpu}));
   KILN_ASSIGN_OR_RETURN(const Bundle bundle,
-                        Compile(std::move(graph), host, {}));
-  return LoadNative(bundle, {});
+                        Compile(std::move(graph), host, {.relaxed_simd = false}));
+  return kHostIsWasm ? LoadWasm(bundle, {}) : LoadNative(bundle, {});
 }
 
 absl::Status ForEachRun(

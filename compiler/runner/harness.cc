@@ -105,7 +105,8 @@ std::string BoardScript(const Board& board) {
 
 absl::StatusOr<std::string> LinkHarness(const Bundle& bundle,
                                         const std::optional<Board>& board) {
-  const auto& [target, object] = bundle.variants.front();
+  const Target& target = bundle.variants.front().target;
+  const std::string& object = bundle.variants.front().object;
   CodegenOptions options = {
       .runtime_exports = {"kiln_harness_main", "kiln_harness_fault",
                           "kiln_harness_tick"},

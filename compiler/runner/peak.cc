@@ -12,6 +12,8 @@
 #include "compiler/loops/builder.h"
 #include "compiler/runner/executor.h"
 #include "compiler/support/status.h"
+#include "compiler/support/host.h"
+#include "compiler/wasm/wasm.h"
 
 namespace kiln {
 namespace {
@@ -64,20 +66,21 @@ absl::StatusOr<double> FastestNativeCall(std::string_view object) {
   return fastest;
 }
 
-absl::StatusOr<double> FastestCall(std::string_view object,
-                                   const Target& target) {
-  if (target.family != Target::Family::kWasm) return FastestNativeCall(object);
-  KILN_ASSIGN_OR_RETURN(const std::string wasm,
-                        LinkWasm(object, {.exports = {kFunction}}));
-  return FastestWasmCall(wasm, kFunction, 0.5, kCalls);
+absl::StatusOr<double> FastestCall(const Target& target) {
+  const loops::Module module = MultiplyAddLoop(target);
+  if (!kHostIsWasm && target.family != Target::Family::kWasm) {
+    KILN_ASSIGN_OR_RETURN(const ObjectCode code, GenerateCode(module, target));
+    return FastestNativeCall(code.object);
+  }
+  KILN_ASSIGN_OR_RETURN(const wasm::Object object, wasm::Generate(module, target));
+  KILN_ASSIGN_OR_RETURN(const std::string file, wasm::Link(object, {.exports = {kFunction}}));
+  return FastestWasmCall(file, kFunction, 0.5, kCalls);
 }
 
 }  // namespace
 
 absl::StatusOr<double> MeasurePeak(const Target& target) {
-  KILN_ASSIGN_OR_RETURN(const ObjectCode code,
-                        GenerateCode(MultiplyAddLoop(target), target));
-  KILN_ASSIGN_OR_RETURN(const double seconds, FastestCall(code.object, target));
+  KILN_ASSIGN_OR_RETURN(const double seconds, FastestCall(target));
   return 2.0 * kSteps * kSums * target.Lanes(sizeof(float)) / seconds;
 }
 

@@ -1,13 +1,5 @@
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -17,7 +9,7 @@
 #include "compiler/bundle/output_folder.h"
 #include "compiler/bundle/wasm_description.h"
 #include "compiler/bundle/wasm_files.h"
-#include "compiler/runner/child_process.h"
+#include "compiler/runner/node.h"
 #include "compiler/runner/compare.h"
 #include "compiler/runner/executor.h"
 #include "compiler/runner/wire.h"
@@ -25,49 +17,16 @@
 #include "compiler/support/status.h"
 #include "compiler/support/temporary_folder.h"
 
-extern "C" const char kiln_embedded_node_host[];
-
 namespace kiln {
 namespace {
 
-namespace fs = std::filesystem;
-
-// Bazel puts the pinned Node beside the binary.
-std::string NodeProgram() {
-  std::error_code error;
-  const std::string pinned =
-      fs::read_symlink("/proc/self/exe", error).string() +
-      ".runfiles/kiln_sdk/bin/node";
-  return fs::exists(pinned, error) ? pinned : "node";
-}
-
-void BecomeNode(int socket) {
-  fcntl(socket, F_SETFD, 0);
-  const std::string node = NodeProgram();
-  execlp(node.c_str(), "node", "--input-type=module", "--eval",
-         kiln_embedded_node_host, absl::StrCat(socket).c_str(), nullptr);
-  std::fputs("cannot find node on PATH", stderr);
-}
-
-// Sends a request to web/host/main.ts, and gives the rest of a good reply.
+// Gives the rest of a good reply.
 absl::StatusOr<MessageReader> AskNode(const MessageWriter& request) {
-  static std::unique_ptr<ChildProcess> node;
-  if (!node) {
-    KILN_ASSIGN_OR_RETURN(node, ChildProcess::Start(BecomeNode));
-  }
-  std::optional<MessageReader> reply;
-  if (request.Send(node->socket())) {
-    reply = MessageReader::Receive(node->socket());
-  }
-  if (!reply) {
-    return absl::UnavailableError(absl::StrCat(
-        "Node stopped: ", std::exchange(node, nullptr)->CauseOfDeath(),
-        "\n  note: running WebAssembly needs Node 20.16 or later"));
-  }
-  const std::string_view outcome = reply->Bytes();
-  if (outcome == "ok") return *std::move(reply);
-  return outcome == "refused" ? absl::InvalidArgumentError(reply->Bytes())
-                              : absl::InternalError(reply->Bytes());
+  KILN_ASSIGN_OR_RETURN(MessageReader reply, ExchangeWithNode(request));
+  const std::string_view outcome = reply.Bytes();
+  if (outcome == "ok") return reply;
+  return outcome == "refused" ? absl::InvalidArgumentError(reply.Bytes())
+                              : absl::InternalError(reply.Bytes());
 }
 
 class WasmExecutor final : public Executor {

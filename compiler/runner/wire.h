@@ -37,6 +37,7 @@ class MessageWriter {
   MessageWriter& Bytes(std::string_view bytes);
   MessageWriter& Add(const Tensor& tensor);
 
+  std::string_view bytes() const { return bytes_; }
   // Whether the other end of the socket took it.
   bool Send(int socket) const;
 
@@ -46,6 +47,7 @@ class MessageWriter {
 
 class MessageReader {
  public:
+  explicit MessageReader(std::string bytes) : bytes_(std::move(bytes)) {}
   // Nothing if the other end has gone.
   static std::optional<MessageReader> Receive(int socket);
 
@@ -55,7 +57,6 @@ class MessageReader {
   Tensor TensorOf(DType dtype);
 
  private:
-  explicit MessageReader(std::string bytes) : bytes_(std::move(bytes)) {}
   std::string_view Take(size_t count);
 
   std::string bytes_;

@@ -16,6 +16,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Triple.h"
+#include "compiler/target/web_assembly.h"
 
 namespace kiln {
 namespace {
@@ -32,8 +33,7 @@ struct Registers {
 constexpr Registers kAvx512 = {64, 32, 6, 4};
 constexpr Registers kAvx = {32, 16, 6, 2};
 constexpr Registers kNeon = {16, 32, 6, 4};
-constexpr Registers kSixteenVectors = {16, 16, 4,
-                                       2};          // SSE, ARMv7, WebAssembly
+constexpr Registers kSixteenVectors = {16, 16, 4, 2};  // SSE, ARMv7
 constexpr Registers kEightVectors = {16, 8, 2, 2};  // Helium, 32-bit x86
 constexpr Registers kScalarFpu = {0, 32, 4, 4};
 constexpr Registers kSoftFloat = {0, 8, 2, 2};
@@ -46,11 +46,6 @@ void SetRegisters(const Registers& registers, Target& target) {
   target.vector_registers = registers.count;
   target.tile_rows = registers.tile_rows;
   target.tile_vectors = registers.tile_vectors;
-}
-
-absl::Status Lacks(const Target& target, std::string_view what) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the CPU \"", target.cpu, "\", with these features, lacks ", what));
 }
 
 Emulator OnLinux(std::string_view architecture, std::string cpu) {
@@ -277,33 +272,7 @@ constexpr std::string_view kRiscVCode = R"(
     ecall
     ret)";
 
-// WebAssembly
-
-// What every engine with SIMD128 has.
-std::vector<std::string> WasmFeatures(const Target& /*target*/) {
-  return {"+simd128",  "+bulk-memory",         "+bulk-memory-opt",
-          "+sign-ext", "+nontrapping-fptoint", "+mutable-globals"};
-}
-
-absl::Status DescribeWasm(const Cpu& cpu, Target& target) {
-  if (!cpu.Has("simd128") || !cpu.Has("bulk-memory-opt")) {
-    return Lacks(target,
-                 "simd128 or bulk-memory-opt, which Kiln needs in WebAssembly");
-  }
-  SetRegisters(kSixteenVectors, target);
-  target.has_engine = target.downloads_weights = true;
-  target.has_any_shuffle = false;
-  target.instructions = {&kDotI16, &kPairsI8U4};
-  if (cpu.Has("relaxed-simd")) DescribeRelaxedSimd(target);
-  return CheckChoice("ABI", target.abi, {});
-}
-
 }  // namespace
-
-void DescribeRelaxedSimd(Target& target) {
-  target.has_fma = true;
-  if (!target.Has(kRelaxedDot)) target.instructions.push_back(&kRelaxedDot);
-}
 
 #define KILN_BACK_END(name)             \
   [] {                                  \
@@ -376,14 +345,7 @@ absl::Span<const Architecture> Architectures() {
        .emulator = EmulateRiscV,
        .linux_code = absl::Substitute(kRiscVCode, "ld", 8),
        .linux_calls = kLinuxCalls},
-      {.names = {"wasm32"},
-       .family = Family::kWasm,
-       .pointer_bytes = 4,
-       .initialize_back_end = KILN_BACK_END(WebAssembly),
-       .baseline_cpu = "mvp",
-       .default_features = WasmFeatures,
-       .describe = DescribeWasm,
-       .runtime_flavours = {"portable32", "wasm"}},
+      WasmArchitecture(KILN_BACK_END(WebAssembly)),
   };
   return *kTable;
 }
@@ -396,15 +358,6 @@ const Architecture& ArchitectureOf(const Target& target) {
     }
   }
   KILN_BUG("a target has no row among the architectures");
-}
-
-absl::Status CheckChoice(std::string_view what, const std::string& value,
-                         absl::Span<const std::string_view> choices) {
-  if (value.empty() || absl::c_linear_search(choices, value))
-    return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "this target has no ", what, " \"", value, "\"",
-      choices.empty() ? "" : "; it has ", absl::StrJoin(choices, ", ")));
 }
 
 }  // namespace kiln

@@ -72,8 +72,8 @@ const Architecture& ArchitectureOf(const Target& target);
 absl::Status CheckChoice(std::string_view what, const std::string& value,
                          absl::Span<const std::string_view> choices);
 
-// Sets the facts that relaxed SIMD adds to a WebAssembly target.
-void DescribeRelaxedSimd(Target& target);
+// The error for a CPU that is not enough.
+absl::Status Lacks(const Target& target, std::string_view what);
 
 }  // namespace kiln
 

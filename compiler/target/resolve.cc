@@ -10,6 +10,9 @@
 #include "compiler/support/status.h"
 #include "compiler/target/architectures.h"
 #include "compiler/target/subtarget.h"
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "compiler/target/web_assembly.h"
 
 namespace kiln {
 namespace {
@@ -41,6 +44,20 @@ constexpr auto kCores = std::to_array<Core>({
 });
 
 }  // namespace
+
+absl::Status Lacks(const Target& target, std::string_view what) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the CPU \"", target.cpu, "\", with these features, lacks ", what));
+}
+
+absl::Status CheckChoice(std::string_view what, const std::string& value,
+                         absl::Span<const std::string_view> choices) {
+  if (value.empty() || absl::c_linear_search(choices, value))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "this target has no ", what, " \"", value, "\"",
+      choices.empty() ? "" : "; it has ", absl::StrJoin(choices, ", ")));
+}
 
 absl::StatusOr<Target> ResolveTarget(const TargetOptions& options) {
   KILN_ASSIGN_OR_RETURN(Target target, IdentifyTarget(options));

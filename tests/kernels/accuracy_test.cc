@@ -96,6 +96,37 @@ TEST_P(AccuracyTest, FastMethodsKeepExtremePixelsToTheirOwnOutputs) {
   Check(Conv(Spoilt(Input({1, 22, 13, 32}), 14), 3, 1, 35), {{}}, kTransformed);
 }
 
+// Every output of the last tiles has the huge pixel in its window.
+TEST_P(AccuracyTest, FastMethodsSpareAFilterThatIgnoresAHugePixel) {
+  for (const char* method : {"winograd2", "winograd4"}) {
+    for (const int huge_channels : {1, 32}) {
+      passes_.chooser = [&](const Choice&) { return method; };
+      const Value x = Input({1, 10, 10, 32});
+      const Value image = b_->Map(kF32, x.shape(), [&](const Index& i) {
+        return Select(Eq(i[1], 8) & Eq(i[2], 8) & Lt(i[3], huge_channels),
+                      Like(x(i), 1e7), x(i));
+      });
+      const Value dense = Dense({3, 3, 32, 32});
+      const Value pruned = b_->Map(kF32, dense.shape(), [&](const Index& i) {
+        return Select(Eq(i[0], 1) & Eq(i[1], 1) & Eq(i[3], 5),
+                      Like(dense(i), 0), dense(i));
+      });
+      const Value y = b_->Reduce(
+          kF32, x.shape(), {3, 3, 32}, Combiner::kSum,
+          [&](const Index& i, const Index& r) {
+            const Dim row = i[1] + r[0] - 1;
+            const Dim column = i[2] + r[1] - 1;
+            const Expr pixel = image(0, row, column, r[2]);
+            return Guard(Ge(row, 0) & Lt(row, 10) & Ge(column, 0) & Lt(column, 10),
+                         pixel, Like(pixel, 0)) *
+                   pruned(r[0], r[1], r[2], i[3]);
+          });
+      EXPECT_EQ(absl::StrContains(Check(y, {{}}, {1e-4, 2e-3}), " direct "),
+                !GetParam().facts.optimize_size);
+    }
+  }
+}
+
 TEST_P(AccuracyTest, FastMethodsLeaveZerosExact) {
   const Value y = Conv(Spoilt(Input({1, 22, 13, 32}), 14), 3, 1, 35);
   Check(b_->Map(kF32, {7, 13, 35},

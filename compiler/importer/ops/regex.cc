@@ -1,5 +1,6 @@
 #include "compiler/importer/ops/regex.h"
 
+#include <unicode/uchar.h>
 #include <unicode/uniset.h>
 #include <unicode/unistr.h>
 #include <unicode/utf8.h>
@@ -20,6 +21,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/support/status.h"
 #include "runtime/ops/automaton.h"
+#include "absl/base/no_destructor.h"
 
 namespace kiln::importer {
 namespace {
@@ -51,6 +53,23 @@ constexpr std::pair<std::string_view, std::string_view> kAsciiClasses[] = {
     {"word", "09AZaz__"},
     {"xdigit", "09AFaf"},
 };
+
+// ICU's closeOver would bring in all of its locales.
+void AddOtherCases(CodePoints& set) {
+  static const absl::NoDestructor<CodePoints> kCased([] {
+    UErrorCode error = U_ZERO_ERROR;
+    return CodePoints().applyIntPropertyValue(UCHAR_CASE_SENSITIVE, 1, error);
+  }());
+  const auto folded = [](UChar32 code) {
+    return u_foldCase(code, U_FOLD_CASE_DEFAULT);
+  };
+  for (const UChar32 code : kCased->codePoints()) {
+    if (set.contains(code)) set.add(folded(code));
+  }
+  for (const UChar32 code : kCased->codePoints()) {
+    if (set.contains(folded(code))) set.add(code);
+  }
+}
 
 CodePoints Ranges(std::string_view pairs) {
   CodePoints set;
@@ -364,7 +383,7 @@ class Parser {
   }
 
   CodePoints Folded(CodePoints set, bool negated = false) const {
-    if (flags_.ignore_case) set.closeOver(USET_SIMPLE_CASE_INSENSITIVE);
+    if (flags_.ignore_case) AddOtherCases(set);
     return negated ? set.complement() : set;
   }
 
