@@ -233,13 +233,16 @@ Json DescriptionJson(const Bundle& bundle) {
 }
 
 std::string ModelDeclarations(const Abi& abi) {
+  constexpr char kSites[] =
+      "\n/** The nodes that the kernel at each site computes. */\n"
+      "export declare const sites: { node: string; operator: string }[][];\n";
   return absl::StrCat("export type Inputs = {\n", Members(abi.inputs, false),
                       "};\n\n", "export type Outputs = {\n",
                       Members(abi.outputs, true), "};\n\n",
                       "/** Downloads the model and makes it ready to run. */\n"
                       "export declare function load(\n"
                       "  options?: LoadOptions,\n"
-                      "): Promise<Model<Inputs, Outputs>>;\n");
+                      "): Promise<Model<Inputs, Outputs>>;\n", abi.sites.empty() ? "" : kSites);
 }
 
 }  // namespace kiln

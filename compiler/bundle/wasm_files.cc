@@ -63,6 +63,18 @@ std::string_view LoaderScript(const Abi& abi, bool has_parts) {
                    : kiln_embedded_lean_loader_js;
 }
 
+// What each number that onKernel gets stands for.
+std::string SitesExport(const Abi& abi) {
+  if (abi.sites.empty()) return "";
+  const Json sites = JsonArray(abi.sites, [](const KernelSite& site) {
+    return JsonArray(site.origins, [](const Origin& origin) {
+      return Json({{"node", origin.name}, {"operator", origin.op_type}});
+    });
+  });
+  return absl::StrCat("const KILN_SITES = ", JsonText(sites),
+                      ";\nexport { KILN_SITES as sites };\n");
+}
+
 // Gives the locators of the files.
 std::string AddModules(const Bundle& bundle, bool shared,
                        std::vector<OutputFile>& files) {
@@ -124,7 +136,7 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
       name + ".mjs",
       absl::StrCat(kBanner, "const KILN_FILES = {", locators,
                    "};\nconst KILN_DESCRIPTION = ", JsonText(description),
-                   ";\n", LoaderScript(bundle.abi, has_parts))));
+                   ";\n", SitesExport(bundle.abi), LoaderScript(bundle.abi, has_parts))));
   files.push_back(FileOf(name + ".d.ts",
                          absl::StrCat(kBanner, kiln_embedded_loader_api, "\n",
                                       ModelDeclarations(bundle.abi))));

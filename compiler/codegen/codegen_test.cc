@@ -89,10 +89,10 @@ TEST(CodegenTest, EmitsTheIntendedInstructions) {
   ExpectInstructions(TestTarget("arm", "cortex-m55"),
                      {"vfma.f32\tq", "vstrwt"});
   ExpectInstructions(TestTarget("riscv64"), {"fmadd.s"});
-  ExpectInstructions(TestTarget("wasm"),
+  ExpectInstructions(TestTarget("wasm32-emscripten"),
                      {"v128.load32_splat\t44", "v128.load\t192", "f32x4.mul",
                       "f32x4.pmax", "f32x4.pmin", "i32x4.dot_i16x8_s"});
-  ExpectInstructions(WithRelaxedSimd(TestTarget("wasm")),
+  ExpectInstructions(WithRelaxedSimd(TestTarget("wasm32-emscripten")),
                      {"f32x4.relaxed_madd"});
 }
 
@@ -185,7 +185,7 @@ TEST(CodegenTest, ObjectsAreFreestanding) {
             testing::Each(testing::MatchesRegex("memcpy|memset|malloc|free"))))
         << target.triple << " " << target.cpu;
   }
-  const Target wasm = TestTarget("wasm");
+  const Target wasm = TestTarget("wasm32-emscripten");
   EXPECT_THAT(
       *UndefinedSymbols(GenerateCode(DemandingModule(wasm), wasm)->object),
       testing::ElementsAre("free", "malloc"));

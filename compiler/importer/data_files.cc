@@ -85,7 +85,7 @@ absl::StatusOr<Tensors> Read(SequenceProto& proto, DType dtype,
   for (TensorProto& element : *proto.mutable_tensor_values()) {
     KILN_ASSIGN_OR_RETURN(elements.emplace_back(), Read(element, dtype, path));
     total += elements.back().size();
-    width = std::max(width, std::ssize(elements.back().shape()) + 1);
+    width = std::max<int64_t>(width, std::ssize(elements.back().shape()) + 1);
   }
   Tensor data(dtype, {total});
   std::vector<int64_t> rows;

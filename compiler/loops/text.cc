@@ -194,7 +194,7 @@ class Parser {
   }
 
   absl::Status ParseMnemonic(Instruction& instruction) {
-    const auto* found = std::ranges::find(kMnemonics, token_);
+    const auto found = std::ranges::find(kMnemonics, token_);
     instruction.opcode = found == kMnemonics.end()
                              ? Opcode::kApply
                              : static_cast<Opcode>(found - kMnemonics.begin());
@@ -242,7 +242,7 @@ class Parser {
   }
 
   absl::Status ParseFunction(Function& function) {
-    const auto* role = std::ranges::find(kRoles, token_);
+    const auto role = std::ranges::find(kRoles, token_);
     if (role == kRoles.end()) return Expected("a function or data");
     function.role = static_cast<Function::Role>(role - kRoles.begin());
     Advance();

@@ -1,10 +1,11 @@
 #include "compiler/plan/weights.h"
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include <algorithm>
+#include <array>
 
 #include "absl/functional/function_ref.h"
 #include "compiler/graph/tensor.h"
@@ -19,14 +20,20 @@ std::string_view BytesOf(const Tensor& tensor) {
           static_cast<size_t>(tensor.byte_size())};
 }
 
-// Unlike absl's, the standard hash is the same in every process.
+// A library's hash would differ between processes or hosts.
 uint64_t Hash(std::string_view bytes) {
-  return std::hash<std::string_view>()(bytes);
-}
-
-uint64_t Mix(uint64_t state, uint64_t hash) {
-  const uint64_t both[] = {state, hash};
-  return Hash({reinterpret_cast<const char*>(both), sizeof both});
+  constexpr size_t kRoundBytes = KILN_CHECKSUM_LANES * sizeof(uint64_t);
+  std::array<uint64_t, 512> block;
+  uint64_t sum = bytes.size();
+  while (!bytes.empty()) {
+    char* start = reinterpret_cast<char*>(block.data());
+    const size_t count = bytes.copy(start, sizeof block);
+    const size_t padding = -count % kRoundBytes;
+    std::fill_n(start + count, padding, 0);
+    sum = kiln_sum_block(sum, block.data(), count + padding);
+    bytes.remove_prefix(count);
+  }
+  return sum;
 }
 
 }  // namespace
@@ -48,12 +55,12 @@ int64_t Weights::Add(const Tensor& constant) {
   by_hash_.emplace(hash, entries_.size());
   entries_.push_back({constant, offset});
   size_ += (constant.byte_size() + kAlignment - 1) / kAlignment * kAlignment;
-  identity_ = Mix(identity_, hash);
+  identity_ = kiln_mix_word(identity_, hash);
   return offset;
 }
 
 void Weights::MixIntoIdentity(std::string_view bytes) {
-  identity_ = Mix(identity_, Hash(bytes));
+  identity_ = kiln_mix_word(identity_, Hash(bytes));
 }
 
 std::string Weights::Header() const {

@@ -38,7 +38,7 @@ std::string TopScores(const Tensor& tensor) {
     if (!std::isnan(score(i))) order.push_back(i);
   }
   std::ranges::stable_sort(order, std::ranges::greater(), score);
-  order.resize(std::min(std::ssize(order), kShownScores));
+  order.resize(std::min<int64_t>(std::ssize(order), kShownScores));
   const auto append = [&](std::string* text, int64_t i) {
     absl::StrAppend(text, i, " (", ElementText(tensor, i, 4), ")");
   };

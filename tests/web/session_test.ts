@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
@@ -12,6 +12,7 @@ import ts from "typescript";
 
 import type * as Adapter from "../../web/ort/main.ts";
 import { compile, root } from "./bundles.ts";
+import "./package.ts";
 
 const PROGRAM = `
 import * as ort from "kiln-web";
@@ -100,17 +101,13 @@ await test("the versions are those of the onnxruntime-web that it is compared wi
   assert.equal(env.versions.web, ortEnv.versions.web);
 });
 
-await test("says that a model must be compiled", async () => {
-  await assert.rejects(InferenceSession.create("model.onnx"), /kiln compile/);
+await test("a bundle's own copy says that a model must be compiled", async () => {
+  await assert.rejects(InferenceSession.create("examples/digits/model.onnx"), /kiln compile/);
   await assert.rejects(InferenceSession.create(join(folder, "absent.mjs")), { code: "download" });
 });
 
 const node = (...command: string[]): string =>
   String(execFileSync(process.execPath, command, { cwd: root }));
-writeFileSync(join(root, "package.json"), "{}");
-const npm = resolve(process.execPath, "../../lib/node_modules/npm/bin/npm-cli.js");
-const tarball = resolve(process.env.TARBALL ?? "");
-node(npm, "install", "--offline", "--no-audit", "--no-update-notifier", "--cache=cache", tarball);
 
 await test("a released bundle loads through the tarball, and its description in today's workers", () => {
   const released = join(root, "released");

@@ -136,7 +136,7 @@ await test("races the digit classifier, after a failed attempt", async () => {
 
 await test("fits a phone's width", async () => {
   await page.setViewport({ width: 340, height: 700 });
-  for (const path of ["", "images.html", "search.html", "chat.html", "race.html"]) {
+  for (const path of ["", "images.html", "search.html", "chat.html", "race.html", "own.html"]) {
     await visit(path);
     const overflow = await page.$eval("html", (html) => html.scrollWidth - html.offsetWidth);
     assert.equal(overflow, 0, path);

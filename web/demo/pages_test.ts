@@ -2,10 +2,13 @@
 // means of touching, going offline and forcing colours.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, test } from "node:test";
+
+import { unzipSync } from "fflate";
 
 import { launchBrowser } from "../../tests/web/browser.ts";
 import { type Answer, restOf, serve } from "../../tests/web/server.ts";
@@ -13,7 +16,7 @@ import { buildSite } from "./site.ts";
 import { SPECIAL_TOKENS, standIns } from "./stand_ins.ts";
 import { visitorOf } from "./visitor.ts";
 
-const PAGES = ["index.html", "images.html", "search.html", "chat.html", "race.html"];
+const PAGES = ["index.html", "images.html", "search.html", "chat.html", "race.html", "own.html"];
 const PHONE = { width: 390, height: 720, hasTouch: true };
 
 const root = mkdtempSync(join(tmpdir(), "kiln pages "));
@@ -266,6 +269,48 @@ await test("a race that is left, paused, stopped or stalled shows no figure", as
   await startRace("minilm", "full");
   assert.match(await settled(), /^failed: Kiln did not finish.*nothing arrived.*Start the race to try again/);
   assert.equal(await page.$("#start[aria-disabled]"), null);
+});
+
+async function chooseModel(...files: string[]) {
+  const chooser = await page.$("input[type=file]");
+  await chooser?.uploadFile(...files);
+  await shows("#status", /is read|cannot be/);
+  return settled();
+}
+
+await test("a visitor's model is shown, compiled, raced, profiled and saved without leaving the page", async () => {
+  await visit("own.html");
+  assert.ok(!server.requests.some((path) => path.startsWith("/compiler/")));
+  const sent: string[] = [];
+  page.on("request", (request) => void (request.method() === "GET" || sent.push(request.url())));
+  assert.match(await chooseModel("examples/digits/model.onnx"), /^ready/);
+  assert.match(String(await text("#ports")), /image.*f32\[N,1,28,28\]/);
+  assert.ok((await texts("#operators .label")).includes("Conv"));
+
+  await page.click("#start");
+  await shows("#status", /Finished|did not|differ/);
+  assert.match(await settled(), /^ready: Finished\. The results agree/);
+  assert.match((await texts("#latency .value")).join(), /^[\d.]+ ms,[\d.]+ ms$/);
+  assert.match((await texts("#profile .label")).join(), /Conv/);
+
+  const saved = await page.$eval("#download", async (link) => [
+    ...new Uint8Array(await (await fetch((link as HTMLAnchorElement).href)).arrayBuffer()),
+  ]);
+  const native = join(root, "native");
+  execFileSync(String(process.env.KILN), ["compile", "examples/digits/model.onnx", "--target=wasm", "-o", native]);
+  const files = Object.entries(unzipSync(Uint8Array.from(saved)));
+  assert.equal(files.length, readdirSync(native).length);
+  for (const [name, bytes] of files) assert.ok(readFileSync(join(native, name)).equals(bytes), name);
+  assert.deepEqual(sent, []);
+});
+
+await test("a file that is no model gets the compiler's diagnostic, and clears the last one's figures", async () => {
+  const file = join(root, "cut <b>.onnx");
+  writeFileSync(file, readFileSync("examples/digits/model.onnx").subarray(0, 5000));
+  await (await page.$("input[type=file]"))?.uploadFile(file);
+  await shows("#status", /cannot be/);
+  assert.match(await settled(), /^failed: .*cut <b>\.onnx: the file is truncated/);
+  assert.equal(await page.$("#details:not([hidden])"), null);
 });
 
 await test("every page fits 320 pixels, and its bars show in forced colours", async () => {

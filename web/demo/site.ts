@@ -16,6 +16,7 @@ const PAGES = [
   { name: "search", file: "search.html", title: "Search" },
   { name: "chat", file: "chat.html", title: "Chat" },
   { name: "race", file: "race.html", title: "Race" },
+  { name: "own", file: "own.html", title: "Your model" },
 ];
 
 async function addPages(site: string): Promise<void> {
@@ -34,7 +35,7 @@ async function addPages(site: string): Promise<void> {
 }
 
 async function addScripts(site: string, contents: Contents): Promise<void> {
-  const names = [...PAGES.map(({ name }) => name), "racer", "predictor"];
+  const names = [...PAGES.map(({ name }) => name), "racer", "own_racer", "predictor"];
   await build({
     entryPoints: names.map((name) => join(SOURCES, `${name}.ts`)),
     outdir: site,
@@ -54,6 +55,14 @@ async function addOnnxRuntime(folder: string): Promise<void> {
   for (const file of ["ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm"]) {
     await copy(new URL(file, code), join(folder, file));
   }
+}
+
+/** From the npm package. Only "Your model" fetches it. */
+async function addCompiler(folder: string): Promise<void> {
+  await mkdir(folder);
+  const web = join(import.meta.dirname, "..");
+  await copy(join(web, "package/compiler.js"), join(folder, "compiler.js"));
+  await copy(join(web, "kiln.wasm"), join(folder, "kiln.wasm"));
 }
 
 /** Of the files that pages fetch by themselves. */
@@ -83,5 +92,6 @@ export async function buildSite(site: string, sources: Sources, digitsOnly: bool
   }
   await addPages(site);
   await addScripts(site, { absences, sizes: await sizesIn(join(site, "models")) });
+  await addCompiler(join(site, "compiler"));
   await addOnnxRuntime(join(site, "onnxruntime"));
 }

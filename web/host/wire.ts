@@ -29,9 +29,12 @@ export class MessageWriter {
     return this;
   }
 
+  body(): Buffer {
+    return Buffer.concat(this.#pieces);
+  }
+
   send(socket: number): void {
-    const body = Buffer.concat(this.#pieces);
-    for (const piece of new MessageWriter().bytes(body).#pieces) {
+    for (const piece of new MessageWriter().bytes(this.body()).#pieces) {
       for (let sent = 0; sent < piece.length; ) sent += writeSync(socket, piece, sent);
     }
   }
@@ -57,7 +60,7 @@ export class MessageReader {
     return body && new MessageReader(body);
   }
 
-  private constructor(bytes: Buffer) {
+  constructor(bytes: Buffer) {
     this.#rest = bytes;
   }
 

@@ -110,5 +110,5 @@ export interface Model<Inputs, Outputs> {
 /** What `load` and a model throw. The model stays usable. */
 export interface KilnError extends Error {
   readonly name: "KilnError";
-  readonly code: "download" | "mismatch" | "input" | "run" | "memory" | "released";
+  readonly code: "download" | "compile" | "mismatch" | "input" | "run" | "memory" | "released";
 }

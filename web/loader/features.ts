@@ -5,6 +5,8 @@ declare global {
   const KILN_EXTRAS: boolean;
   /** Weights in several files. */
   const KILN_PARTS: boolean;
+  /** The npm package, which has the compiler beside it. */
+  const KILN_COMPILER: boolean;
 }
 
 export {};

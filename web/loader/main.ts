@@ -2,29 +2,18 @@
 
 import type { LoadOptions, Model } from "./api.ts";
 import type { Description, Files, Workers } from "./description.ts";
-import { fail } from "./errors.ts";
 import { LocalModel } from "./model.ts";
 import { locateParts } from "./parts.ts";
 import type { Values } from "./ports.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
-import { cannotRead, fs } from "./sources.ts";
+import { cannotRead } from "./sources.ts";
 import { startEngine } from "./start.ts";
+import { threadCount } from "./thread_count.ts";
 
 declare const KILN_DESCRIPTION: Description;
 declare const KILN_FILES: Files;
 /** See ../bundle.ts. */
 declare const KILN_IMPORT: (address: string) => Promise<Workers>;
-
-function threadCount({ threads, wasm }: LoadOptions): number {
-  // WebKit on Linux isolates a page without giving it shared memory.
-  const isolated = globalThis.crossOriginIsolated && globalThis.SharedArrayBuffer;
-  threads ??=
-    isolated && !wasm ? Math.min(KILN_DESCRIPTION.threads, navigator.hardwareConcurrency) : 1;
-  if (!Number.isInteger(threads) || threads < 1 || threads > 1024) {
-    fail("input", `threads must be from 1 to 1024, but is ${threads}`);
-  }
-  return isolated || fs ? threads : 1;
-}
 
 function bestCode({ deterministic }: LoadOptions, threads: number): URL {
   const { wasm, relaxedWasm } = threads > 1 ? KILN_FILES.shared : KILN_FILES;
@@ -33,7 +22,7 @@ function bestCode({ deterministic }: LoadOptions, threads: number): URL {
 
 export async function load(given: LoadOptions = {}): Promise<Model<Values, Values>> {
   given.signal?.throwIfAborted();
-  const threads = threadCount(given);
+  const threads = threadCount(given, KILN_DESCRIPTION);
   const wasm = given.wasm ?? bestCode(given, threads);
   let weights = given.weights ?? KILN_FILES.weights();
   if (KILN_PARTS && KILN_FILES.parts) weights = locateParts([weights].flat(), KILN_FILES.parts);

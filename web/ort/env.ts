@@ -16,7 +16,8 @@ const VERSION = "1.31.1";
 export const env: Env = {
   logLevel: "warning",
   versions: { common: VERSION, web: VERSION },
-  wasm: {},
+  // Were it unset, transformers.js would download onnxruntime-web's own code.
+  wasm: { wasmPaths: "./" },
   webgl: {},
   webgpu: { profiling: {} },
 };

@@ -1,51 +1,18 @@
-// NAME.ort.mjs and the npm package: onnxruntime-web's API over a compiled model.
+// NAME.ort.mjs and the npm package: onnxruntime-web's API over Kiln.
 
-import type { LoadOptions, Model, PortMetadata } from "../loader/api.ts";
+import type { Model, PortMetadata } from "../loader/api.ts";
 import { fail, quote } from "../loader/errors.ts";
 import { type Env, env } from "./env.ts";
+import { load, type ModelSource, type Options } from "./load.ts";
 import { Tensor, type TypedTensor } from "./tensor.ts";
 
 export type * from "../loader/api.ts";
-export { type Env, env, Tensor, type TypedTensor };
+export { type Env, env, load, type ModelSource, Tensor, type TypedTensor };
 export type OnnxValue = Tensor;
 
 type Values = Record<string, unknown>;
 
-/** The address of a NAME.mjs, relative to the page or to Node's directory; or that module. */
-export type ModelSource = string | URL | { load(options?: LoadOptions): Promise<unknown> };
-
 export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
-
-function resolve(address: string | URL): URL {
-  const url = (globalThis as { process?: Partial<NodeJS.Process> }).process?.getBuiltinModule?.("url");
-  if (!url) return new URL(address, globalThis.document?.baseURI ?? location.href);
-  return /^(file|data|https?):/.test(String(address))
-    ? new URL(address)
-    : (url.pathToFileURL(String(address)));
-}
-
-/** See ../bundle.ts. */
-declare const KILN_IMPORT: (address: string) => Promise<unknown>;
-
-async function loaderAt(address: string | URL): Promise<unknown> {
-  const url = resolve(address);
-  if (/\.(onnx|ort)$/.test(url.pathname)) return undefined;
-  return KILN_IMPORT(url.href).catch((error: Error) =>
-    fail("download", `cannot read ${url.href}: ${error.message}`, error),
-  );
-}
-
-/** Loads a model that is known only at run time. */
-export async function load(source: ModelSource, options?: LoadOptions): Promise<Model<Values, Values>> {
-  const isAddress = typeof source === "string" || source instanceof URL;
-  const loader = Object(isAddress ? await loaderAt(source) : source) as {
-    load?: (options?: LoadOptions) => Promise<Model<Values, Values>>;
-  };
-  if (!loader.load) {
-    fail("input", "the model must be the NAME.mjs that `kiln compile --target wasm` writes");
-  }
-  return loader.load(options);
-}
 
 /** Sequences stay arrays, and maps stay maps. */
 function wrap(value: unknown): unknown {
@@ -72,7 +39,7 @@ function warnOfProviders(providers: readonly InferenceSession.ExecutionProviderC
 export declare namespace InferenceSession {
   type ExecutionProviderConfig = string | (Values & { readonly name: string });
   /** Of onnxruntime-web's own, only the providers are looked at. */
-  type SessionOptions = LoadOptions & Values & { executionProviders?: readonly ExecutionProviderConfig[] };
+  type SessionOptions = Options & Values & { executionProviders?: readonly ExecutionProviderConfig[] };
   type RunOptions = Values;
   type OnnxValueMapType = Readonly<Record<string, OnnxValue>>;
   type FeedsType = OnnxValueMapType;
@@ -88,10 +55,20 @@ export class InferenceSession {
   readonly outputMetadata: readonly PortMetadata[];
   readonly #model: Model<Values, Values>;
 
-  static async create(source: ModelSource, options: InferenceSession.SessionOptions = {}): Promise<InferenceSession> {
+  static create(source: ModelSource, options?: InferenceSession.SessionOptions): Promise<InferenceSession>;
+  static create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: InferenceSession.SessionOptions,
+  ): Promise<InferenceSession>;
+  static async create(source: ModelSource | ArrayBufferLike, ...rest: unknown[]): Promise<InferenceSession> {
+    const [offset, length] = rest.filter((value) => typeof value === "number");
+    const options = (rest.find((value) => typeof value === "object") ?? {}) as InferenceSession.SessionOptions;
+    if (offset !== undefined) source = new Uint8Array(source as ArrayBuffer, offset, length);
     warnOfProviders(options.executionProviders);
     const threads = env.wasm.numThreads || undefined;
-    return new InferenceSession(await load(source, { threads, worker: env.wasm.proxy, ...options }));
+    return new InferenceSession(await load(source as ModelSource, { threads, worker: env.wasm.proxy, ...options }));
   }
 
   private constructor(model: Model<Values, Values>) {

@@ -54,10 +54,13 @@ function sameOriginScript(): string {
   return (trampoline ??= URL.createObjectURL(script));
 }
 
-export function spawn<Sent, Received>(onFailure: (error: Error) => void): Child<Sent, Received> {
+export function spawn<Sent, Received>(
+  onFailure: (error: Error) => void,
+  resourceLimits?: { stackSizeMb: number },
+): Child<Sent, Received> {
   if (node) {
     // The parent's flags, such as --input-type, may not suit a file.
-    const worker = new node.Worker(new URL(import.meta.url), { workerData: NAME, execArgv: [] });
+    const worker = new node.Worker(new URL(import.meta.url), { workerData: NAME, execArgv: [], resourceLimits });
     worker.on("error", onFailure);
     return {
       ...nodeChannel(worker),

@@ -1,12 +1,11 @@
 // Runs one model in Kiln and then in onnxruntime-web, and compares them.
 
-import { startWorker } from "./background.ts";
 import type { Precision } from "./catalogue.ts";
 import { type Entrant, onnxFile } from "./entrants.ts";
+import { difference, gapText, measure, TOLERANCES, verdict } from "./judging.ts";
 import { recalled, remember } from "./memory.ts";
-import { watchForPauses } from "./pauses.ts";
 import type { Entry, Result } from "./racer.ts";
-import { reportAbsence, showFailure, showStatus, showWork } from "./status.ts";
+import { reportAbsence, showFailure, showStatus } from "./status.ts";
 import { element, formatBytes, formatTime, showBars } from "./view.ts";
 
 const ENGINES = [
@@ -21,9 +20,6 @@ const MEASURES = [
   { key: "latency", format: formatTime, better: "faster", worse: "slower" },
 ] as const;
 
-/** Of the distance between the outputs, as a share of their length. Rounding alone stays below it. */
-const TOLERANCES: Record<Precision, number> = { full: 1e-3, half: 2e-2, int8: 0.3 };
-
 type Choice = Omit<Entry, "engine">;
 
 const models = element("model", HTMLSelectElement);
@@ -32,13 +28,6 @@ const button = element("start", HTMLButtonElement);
 
 function chosen(): Choice {
   return { model: models.value as Entrant, precision: precisions.value as Precision };
-}
-
-function verdict([kiln, peer]: number[], better: string, worse: string): string {
-  if (!kiln || !peer) return "";
-  const ratio = Math.max(kiln / peer, peer / kiln);
-  if (ratio < 1.05) return "About the same";
-  return `${ratio.toFixed(ratio < 10 ? 1 : 0)}× ${kiln < peer ? better : worse}`;
 }
 
 /** `results` are in the order of ENGINES, as far as the race has come. */
@@ -59,25 +48,6 @@ function show(results: Result[]): void {
   }
 }
 
-function difference(actual: Float32Array, expected: Float32Array): number {
-  if (actual.length !== expected.length) return Infinity;
-  const length = (values: Float32Array): number =>
-    Math.sqrt(values.reduce((sum, value) => sum + value ** 2, 0));
-  return length(actual.map((value, index) => value - expected[index])) / length(expected);
-}
-
-/** Aborting `turn` ends the worker. Its reason is then what the visitor is told. */
-async function measure(entry: Entry, label: string, turn: AbortController): Promise<Result> {
-  const onProgress = showWork(`Measuring ${label}…`, () => turn.abort("Stopped."));
-  const checkForPause = watchForPauses(turn.signal, () =>
-    turn.abort("The race was reset, because this page was hidden or paused during it."),
-  );
-  const result = await startWorker<Entry, Result>("racer.js", turn.signal)(entry, onProgress);
-  checkForPause();
-  turn.signal.throwIfAborted();
-  return result;
-}
-
 /** Only a race that ran undisturbed, to results that agree, leaves figures on the page. */
 async function race(choice: Choice): Promise<void> {
   const results: Result[] = [];
@@ -85,7 +55,7 @@ async function race(choice: Choice): Promise<void> {
     show(results);
     const turn = new AbortController();
     try {
-      results.push(await measure({ ...choice, engine }, label, turn));
+      results.push(await measure<Entry, Result>("racer.js", { ...choice, engine }, label, turn));
     } catch (error) {
       show([]);
       if (turn.signal.aborted) return showStatus("ready", String(turn.signal.reason));
@@ -95,7 +65,7 @@ async function race(choice: Choice): Promise<void> {
     }
   }
   const gap = difference(results[0].output, results[1].output);
-  const amount = gap < 1e-3 ? `${gap.toExponential(0)} of their size` : `${(100 * gap).toFixed(1)}%`;
+  const amount = gapText(gap);
   const agree = gap <= TOLERANCES[choice.precision];
   show(agree ? results : []);
   if (agree) showStatus("ready", `Finished. The results agree to within ${amount}.`);

@@ -14,7 +14,7 @@ import {
   type Precision,
 } from "./catalogue.ts";
 import { type Entrant, INPUTS, onnxFile } from "./entrants.ts";
-import { median } from "./view.ts";
+import { medianTime, ONNX_RUNTIME } from "./timing.ts";
 
 export interface Entry {
   engine: "kiln" | "onnxruntime";
@@ -32,11 +32,6 @@ export interface Result {
 }
 
 type Run = () => Promise<Outputs>;
-
-const WARM_UP_TIME = 1000;
-const SAMPLE_TIME = 50;
-const SAMPLES = 15;
-const ONNX_RUNTIME = new URL("onnxruntime/ort.wasm.bundle.min.mjs", import.meta.url).href;
 
 /** A download that was repeated would distort the times and sizes. */
 const ONE_ATTEMPT = { retries: 0, stallTimeout: 15_000 };
@@ -60,23 +55,6 @@ async function startOnnxRuntime({ model, precision }: Entry, inputs: Inputs, onP
     feeds[input] = new ort.Tensor(type as "float32", data as Float32Array, dims);
   }
   return () => session.run(feeds) as Promise<Outputs>;
-}
-
-/** The mean of as many runs as fill `duration`, since one may be shorter than the clock's tick. */
-async function meanTime(run: Run, duration: number): Promise<number> {
-  const start = performance.now();
-  for (let runs = 1; ; runs++) {
-    await run();
-    const elapsed = performance.now() - start;
-    if (elapsed >= duration) return elapsed / runs;
-  }
-}
-
-async function medianTime(run: Run): Promise<number> {
-  await meanTime(run, WARM_UP_TIME);
-  const samples: number[] = [];
-  while (samples.length < SAMPLES) samples.push(await meanTime(run, SAMPLE_TIME));
-  return median(samples);
 }
 
 /** What the browser says this worker downloaded. */
