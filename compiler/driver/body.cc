@@ -239,7 +239,9 @@ class BodyWriter {
 
     const KernelCache::Use use = kernels_.For(node, plan_.inlays);
     const Kernel& kernel = use.kernel;
-    KernelCall call{use.symbol, kernel.tasks * Min(node.output().size(), 1),
+    Dim tasks = kernel.tasks;
+    for (const Dim extent : node.output().shape()) tasks = tasks * Min(extent, 1);
+    KernelCall call{use.symbol, tasks,
                     kernel.operations + (written * kWorkPerElement)};
     for (const Dim dim : kernel.dims) {
       call.context.push_back(operands_.Number(dim, r()));

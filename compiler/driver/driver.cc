@@ -113,9 +113,14 @@ class EntryPointWriter {
           r.b().Apply(Op::kOr, {below, above}),
           program_.Fault(KILN_INVALID_SIZE, nullptr, BoundsMessage(symbol)));
     }
+    Dim largest = 0;
     for (const Step& step : plan_.preconditions) {
       r.NextStatement();
       if (const auto* check = std::get_if<step::CheckSize>(&step.action)) {
+        // Most are smaller than one that has been checked.
+        const Dim size = check->size;
+        if (size.lower() >= 0 && (largest - size).lower() >= 0) continue;
+        if ((size - largest).lower() >= 0) largest = size;
         r.CheckSize(*check, step.origin);
         continue;
       }
@@ -310,12 +315,12 @@ class EntryPointWriter {
     constexpr int64_t kCalls = 4096;
     Export(kWarmUpSuffix, Role::kBaseline, [&](LoopBuilder& b) {
       const Reg null = b.Int(kPointerType, 0);
-      for (const loops::Function& kernel : program_.module().functions) {
-        if (kernel.role != Role::kKernel) continue;
-        b.For(b.Index(0), b.Index(kCalls), 1, [&](Reg) {
+      b.For(b.Index(0), b.Index(kCalls), 1, [&](Reg) {
+        for (const loops::Function& kernel : program_.module().functions) {
+          if (kernel.role != Role::kKernel) continue;
           b.Call(kernel.name, {null, b.Index(0), b.Index(0), null});
-        });
-      }
+        }
+      });
       b.Return();
     });
   }

@@ -6,8 +6,11 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
-#include <ranges>
 #include <vector>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -124,35 +127,48 @@ bool HoldsTransposed(const Tensor& panels, const Tensor& table) {
   return true;
 }
 
+// `to_bits` gives more than 16 for a weight that the type does not have. These
+// loops are several times as fast as the interpreter.
+template <typename ToBits>
+std::optional<Value> Converted(const Tensor& weights, DType type, ToBits to_bits) {
+  constexpr int64_t kBlock = 4096;
+  const std::byte* from = weights.data();
+  const int64_t size = weights.size();
+  std::optional<Tensor> narrow;
+  for (int64_t start = 0; start < size; start += kBlock) {
+    std::array<float, kBlock> block = {};
+    std::array<uint16_t, kBlock> halves;
+    const int64_t count = std::min(kBlock, size - start);
+    std::memcpy(block.data(), from + 4 * start, 4 * count);
+    uint32_t all = 0;
+    for (int i = 0; i < kBlock; ++i) {
+      const uint32_t bits = to_bits(block[i]);
+      all |= bits;
+      halves[i] = static_cast<uint16_t>(bits);
+    }
+    if (all > UINT16_MAX) return std::nullopt;
+    if (!narrow) narrow.emplace(type, weights.shape());
+    std::memcpy(narrow->mutable_data() + 2 * start, halves.data(), 2 * count);
+  }
+  return Value(std::move(narrow).value());
+}
+
 std::optional<Value> Narrowed(const Value& weights) {
   if (weights.dtype() != DType::kF32) return std::nullopt;
-  const Tensor& tensor = *weights.constant();
-  const Expr element = weights(Axes(weights.shape()));
-  for (const DType type : {DType::kBF16, DType::kF16}) {
-    const uint32_t lost =
-        (1U << (Info(DType::kF32).mantissa_bits - Info(type).mantissa_bits)) -
-        1;
-    if (std::ranges::any_of(
-            std::views::iota(int64_t{0}, tensor.size()), [&](int64_t i) {
-              return (ElementAt<uint32_t>(tensor, i) & lost) != 0;
-            })) {
-      continue;
-    }
-    const Value narrow =
-        Folded(Map{Cast(type, element)}, type, weights.shape());
-    if (Info(type).exponent_bits == Info(DType::kF32).exponent_bits)
-      return narrow;
-    const Expr differs =
-        Ne(Cast(DType::kF32, narrow(Axes(weights.shape()))), element);
-    const Value any =
-        Folded(Reduce{.extents = weights.shape(),
-                      .combiner = Combiner::kMax,
-                      .body = differs,
-                      .epilogue = Expr::Accumulator(DType::kBool)},
-               DType::kBool, {});
-    if (any.constant()->Get(0).bits == 0) return narrow;
-  }
-  return std::nullopt;
+  const auto to_bf16 = [](float x) {
+    return std::rotl(std::bit_cast<uint32_t>(x), 16);
+  };
+  const auto to_f16 = [](float x) {
+    // This gives it the exponent of an f16, also if that is subnormal.
+    const float scaled = std::abs(x) * 0x1p-112F;
+    const auto bits = std::bit_cast<uint32_t>(scaled);
+    const bool is_exact = bits % (1 << 13) == 0 && bits < 0x7c00 << 13 &&
+                          scaled * 0x1p112F == std::abs(x);
+    return is_exact ? std::bit_cast<uint32_t>(x) >> 31 << 15 | bits >> 13
+                    : UINT32_MAX;
+  };
+  const auto bf16 = Converted(*weights.constant(), DType::kBF16, to_bf16);
+  return bf16 ? bf16 : Converted(*weights.constant(), DType::kF16, to_f16);
 }
 
 // Half precision for a target that multiplies 16 bits no faster than 32.

@@ -9,6 +9,8 @@
 #include <optional>
 #include <utility>
 #include <vector>
+#include <cstring>
+#include <cstddef>
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
@@ -25,13 +27,16 @@ namespace {
 // Packed weights: panels, of steps, of columns.
 struct Panels {
   float At(int64_t panel, int64_t step, int64_t column) const {
-    return ElementAt<float>(tensor, (panel * depth + step) * width + column);
+    float weight = 0;
+    std::memcpy(&weight, data + 4 * ((panel * depth + step) * width + column), 4);
+    return weight;
   }
   int64_t count() const { return tensor.size() / depth / width; }
 
   const Tensor& tensor;
   int64_t depth;
   int64_t width;
+  const std::byte* data = tensor.data();
 };
 
 // A power of two for each column, or 0 for one of zeros. There are none if a
@@ -112,13 +117,15 @@ bool AreSpread(const Panels& weights, const std::vector<float>& scales,
       std::vector<int> ignored(weights.width);
       int weak_steps = 0;
       for (int64_t k = first; k < first + steps; ++k) {
-        float all = 0;
+        const auto size = [&](int64_t n) {
+          return std::abs(weights.At(p, k, n)) * inverses[n];
+        };
         for (int64_t n = 0; n < weights.width; ++n) {
-          const float size = std::abs(weights.At(p, k, n)) * inverses[n];
-          all += size;
-          sizes[n] += size;
-          ignored[n] += size < kNegligible ? 1 : 0;
+          sizes[n] += size(n);
+          ignored[n] += size(n) < kNegligible ? 1 : 0;
         }
+        float all = 0;
+        for (int64_t n = 0; n < weights.width && all < kLeastMean; ++n) all += size(n);
         weak_steps += all < kLeastMean ? 1 : 0;
       }
       for (int64_t n = 0; n < weights.width; ++n) {
@@ -136,7 +143,8 @@ bool AreSpread(const Panels& weights, const std::vector<float>& scales,
 // Whether they might be stored in half the bytes.
 bool AreNarrow(const Tensor& weights) {
   constexpr uint32_t kBitsBeyondF16 = (1 << 13) - 1;
-  for (int64_t i = 0; i < weights.size(); ++i) {
+  const int64_t size = weights.size();
+  for (int64_t i = 0; i < size; ++i) {
     if ((ElementAt<uint32_t>(weights, i) & kBitsBeyondF16) != 0) return false;
   }
   return true;

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <bit>
 
 #include "compiler/wasm/bytes.h"
 #include "compiler/wasm/lanes.h"
@@ -113,12 +114,20 @@ Definition Encode(const Nodes& nodes, ValueType result) {
   Definition function = {Signature(locals.first(steps.parameter_count), result)};
   std::string& out = function.bytes;
   AppendLocals(out, locals.subspan(steps.parameter_count));
-  if (result != ValueType::kNone &&
-      (steps.list.empty() || steps.list.back().code != kReturn)) {
+  if (!steps.list.empty() && steps.list.back().code == kReturn) {
+    steps.list.pop_back();
+  } else if (result != ValueType::kNone) {
     steps.list.push_back({kUnreachable});
   }
-  for (const Step& step : steps.list) {
-    if (step.node != nullptr && step.local < 0) {
+  for (size_t at = 0; at < steps.list.size(); ++at) {
+    const Step& step = steps.list[at];
+    if (step.code == kConst && at + 1 < steps.list.size() && steps.list[at + 1].code == kMul &&
+        std::has_single_bit(step.node->immediates[0])) {
+      const ValueType type = step.node->type;
+      AppendConstant(out, type, std::countr_zero(step.node->immediates[0]));
+      AppendCode(out, Plus(kShl, IsWide(type) ? DistanceToWide(kShl) : 0));
+      ++at;
+    } else if (step.node != nullptr && step.local < 0) {
       AppendNode(*step.node, nodes, function);
     } else {
       AppendCode(out, step.code);

@@ -14,7 +14,7 @@ namespace {
 int Depth(const Node* x) { return x->scope->loop_depth; }
 
 bool IsOffset(const Node* x) {
-  return x->code == kConst && x->immediates[0] < kLowestAddress;
+  return Known(x) > -kLowestAddress && Known(x) < kLowestAddress;
 }
 
 bool AddsConstant(const Node* x) {
@@ -165,6 +165,14 @@ Node* Integers::Binary(Code code, Node* a, Node* b) {
   if (is_logic) Order(a, b);
   if (a == b && (code == kAnd || code == kOr)) return a;
   if (code == kAnd) {
+    // 0 <= x < n is one comparison of unsigned numbers.
+    for (const auto& [low, high] : {std::pair(a, b), {b, a}}) {
+      if (low->code == kLeS && Known(low->operands[0]) == 0 &&
+          high->code == kLtS && high->operands[0] == low->operands[1] &&
+          Known(high->operands[1]) >= 0) {
+        return Plain(kLtU, high->operands[0], high->operands[1]);
+      }
+    }
     const bool is_bit = IsComparison(a->code) || a->code == kEqz;
     if (Known(b) == 0) return b;
     if (Known(b) == -1 || (Known(b) == 1 && is_bit)) return a;
@@ -190,7 +198,8 @@ Node* Integers::IsZero(Node* x) {
 }
 
 Node* Integers::Select(Node* condition, Node* a, Node* b) {
-  if (Known(condition) || a == b) return Known(condition) == 0 ? b : a;
+  if (const auto holds = nodes_.Decided(condition)) return *holds ? a : b;
+  if (a == b) return a;
   return nodes_.Pure(kSelect, a->type, {a, b, condition});
 }
 
@@ -222,11 +231,19 @@ Node* Integers::Extend(Node* x, bool is_signed) {
 }
 
 Address Integers::Fold(Address address) {
-  const Node* base = address.base;
-  if (!AddsOffset(base)) return address;
-  return {base->operands[0],
-          address.offset +
-              static_cast<uint32_t>(base->operands[1]->immediates[0])};
+  // An offset cannot be negative. Neighbours share a base that is lower still.
+  constexpr int64_t kGrain = 8192;
+  if (!AddsOffset(address.base)) return address;
+  Node* base = address.base->operands[0];
+  int64_t offset = Known(address.base->operands[1]).value_or(0);
+  if (offset < 0) {
+    Node* lower = I32(offset & -kGrain);
+    base = IsUnevenSum(base) ? Plain(kAdd, base->operands[0],
+                                     Plain(kAdd, base->operands[1], lower))
+                             : Plain(kAdd, base, lower);
+    offset &= kGrain - 1;
+  }
+  return {base, address.offset + static_cast<uint32_t>(offset)};
 }
 
 }  // namespace kiln::wasm

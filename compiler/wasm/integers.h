@@ -34,7 +34,7 @@ class Integers {
   Node* Extend(Node* x, bool is_signed);
 
   // `address.base` must point into an object.
-  static Address Fold(Address address);
+  Address Fold(Address address);
 
  private:
   Node* Plain(Code code, Node* a, Node* b);

@@ -11,7 +11,10 @@
 namespace kiln::wasm {
 namespace {
 
-constexpr int kTypeCount = Rank(ValueType::kV128) + 1;
+constexpr ValueType kTypes[] = {ValueType::kV128, ValueType::kI32, ValueType::kI64, ValueType::kF32, ValueType::kF64};
+constexpr int kTypeCount = std::size(kTypes);
+constexpr int kPoolCount = 3 * kTypeCount;
+constexpr int kBriefSteps = 100;
 
 // The steps between which a local holds a value.
 struct Life {
@@ -100,36 +103,47 @@ void ShareLocals(Steps& steps) {
   RemoveCopies(steps);
   JoinSetsAndGets(steps);
   const std::vector<Life> lives = Lives(steps);
-  std::vector<int> slots(steps.locals.size());  // among those of its type
-  std::array<int, kTypeCount> counts = {};
-  std::array<Least<int>, kTypeCount> free;
+  std::vector<int> loops_before = {0};
+  for (const Step& step : steps.list) {
+    loops_before.push_back(loops_before.back() + (step.code == kLoop ? 1 : 0));
+  }
+  // Brief locals, longer ones and those that outlive a loop are numbered apart.
+  // Like code then has like numbers wherever it is, and compresses better.
+  const auto pool_of = [&](int local) {
+    const Life& life = lives[local];
+    const bool lasts = loops_before[life.last] > loops_before[life.first];
+    const int span = lasts ? 2 : life.last - life.first > kBriefSteps ? 1 : 0;
+    return span * kTypeCount +
+           static_cast<int>(std::ranges::find(kTypes, steps.locals[local]) - kTypes);
+  };
+  std::vector<int> slots(steps.locals.size());  // in its pool
+  std::array<int, kPoolCount> counts = {};
+  std::array<Least<int>, kPoolCount> free;
   Least<std::pair<int, int>> taken;  // until a step, by a local
   for (int at = 0; at < std::ssize(steps.list); ++at) {
     for (; !taken.empty() && taken.top().first < at; taken.pop()) {
       const int local = taken.top().second;
-      free[Rank(steps.locals[local])].push(slots[local]);
+      free[pool_of(local)].push(slots[local]);
     }
     const int local = steps.list[at].local;
     if (local < steps.parameter_count || lives[local].first != at) continue;
-    const int type = Rank(steps.locals[local]);
-    if (free[type].empty()) free[type].push(counts[type]++);
-    slots[local] = free[type].top();
-    free[type].pop();
+    const int pool = pool_of(local);
+    if (free[pool].empty()) free[pool].push(counts[pool]++);
+    slots[local] = free[pool].top();
+    free[pool].pop();
     taken.emplace(lives[local].last, local);
   }
 
   std::vector<ValueType> shared(steps.locals.begin(),
                                 steps.locals.begin() + steps.parameter_count);
-  std::array<int, kTypeCount> starts = {};
-  for (const ValueType type : {ValueType::kV128, ValueType::kI32,
-                               ValueType::kI64, ValueType::kF32,
-                               ValueType::kF64}) {
-    starts[Rank(type)] = static_cast<int>(shared.size());
-    shared.insert(shared.end(), counts[Rank(type)], type);
+  std::array<int, kPoolCount> starts = {};
+  for (int pool = 0; pool < kPoolCount; ++pool) {
+    starts[pool] = static_cast<int>(shared.size());
+    shared.insert(shared.end(), counts[pool], kTypes[pool % kTypeCount]);
   }
   for (Step& step : steps.list) {
     if (step.local < steps.parameter_count) continue;
-    step.local = starts[Rank(steps.locals[step.local])] + slots[step.local];
+    step.local = starts[pool_of(step.local)] + slots[step.local];
   }
   steps.locals = std::move(shared);
 }

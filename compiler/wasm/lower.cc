@@ -89,9 +89,11 @@ class Lowering {
   // Gives each kStack its value.
   void MakeFrame() {
     std::vector<std::pair<int, int64_t>> slots;
+    bool makes_calls = false;
     int64_t size = 0;
     int64_t alignment = kStackAlignment;
     ForEachInside({&function_.body, 1}, [&](const Instruction& in) {
+      makes_calls |= in.opcode == Opcode::kCall || in.opcode == Opcode::kCallIndirect || in.op == Op::kRem;
       if (in.opcode != Opcode::kStack) return;
       alignment = std::max(alignment, in.immediates[1]);
       size += -size & (in.immediates[1] - 1);
@@ -99,10 +101,12 @@ class Lowering {
       size += in.immediates[0];
     });
     if (slots.empty()) return;
-    stack_before_ = nodes_.Effect(kGlobalGet, ValueType::kI32, {});
-    Node* frame = ints_.Binary(kAnd, ints_.Sub(stack_before_, ints_.I32(size)),
-                               ints_.I32(-alignment));
-    nodes_.Effect(kGlobalSet, ValueType::kNone, {frame});
+    Node* top = nodes_.Effect(kGlobalGet, ValueType::kI32, {});
+    Node* frame = ints_.Binary(kAnd, ints_.Sub(top, ints_.I32(size)), ints_.I32(-alignment));
+    if (makes_calls) {
+      stack_before_ = top;
+      nodes_.Effect(kGlobalSet, ValueType::kNone, {frame});
+    }
     for (const auto& [id, offset] : slots) {
       values_[id] = ScalarValue(DType::kU32, ints_.Add(frame, ints_.I32(offset)));
     }
@@ -119,8 +123,8 @@ class Lowering {
     const Address known = addresses_[pointer.id];
     return known.base != nullptr ? known : Address{Scalar(pointer)};
   }
-  Address AddressIn(Reg pointer) const {
-    return Integers::Fold(Unfolded(pointer));
+  Address AddressIn(Reg pointer) {
+    return ints_.Fold(Unfolded(pointer));
   }
 
   // Returns whether control can reach the end.
@@ -368,7 +372,14 @@ class Lowering {
       const int counter = nodes_.NewVariable(begin);
       Loop(in, {counter}, [&] {
         body(nodes_.Get(counter));
-        nodes_.Set(counter, ints_.Add(nodes_.Get(counter), step));
+        Node* last = nodes_.Get(counter);
+        Node* next = ints_.Add(last, step);
+        // V8 counts the rounds, and unrolls them all, only in this form.
+        if (Known(begin) >= 0 && Known(end)) {
+          nodes_.RepeatIf(ints_.Compare(kLtU, last, ints_.Sub(end, step)), counter, next);
+          return;
+        }
+        nodes_.Set(counter, next);
         nodes_.Forget(counter);
         nodes_.Effect(kBrIf, ValueType::kNone,
                       {ints_.Compare(kLtS, nodes_.Get(counter), end)});
@@ -381,7 +392,7 @@ class Lowering {
     Loop(in, {}, [&] {
       LowerBlock(in.blocks[0]);
       Node* condition = Scalar(in.operands[0]);
-      const uint64_t depth = Known(condition) ? 0 : 1;
+      const uint64_t depth = nodes_.Decided(condition) ? 0 : 1;
       nodes_.If(
           condition,
           [&] {

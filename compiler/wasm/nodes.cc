@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <optional>
 
 namespace kiln::wasm {
 namespace {
@@ -141,6 +142,10 @@ void Nodes::Set(int variable, Node* value) {
                   {static_cast<uint64_t>(variable)})};
 }
 
+void Nodes::RepeatIf(Node* condition, int counter, Node* next) {
+  Effect(kBrIf, ValueType::kNone, {condition, next}, {0, static_cast<uint64_t>(counter)});
+}
+
 Scope* Nodes::Nested(Scope scope, Body body) {
   scope.parent = current_;
   scope.depth = current_->depth + 1;
@@ -152,12 +157,22 @@ Scope* Nodes::Nested(Scope scope, Body body) {
   return nested;
 }
 
+std::optional<bool> Nodes::Decided(const Node* condition) const {
+  if (condition->code == kConst) return condition->immediates[0] != 0;
+  for (const Scope* scope = current_; scope != nullptr; scope = scope->parent) {
+    if (scope->condition == condition) return scope->holds;
+  }
+  return std::nullopt;
+}
+
 void Nodes::If(Node* condition, Body then_body, Body else_body) {
-  if (condition->code == kConst) {
-    (condition->immediates[0] != 0 ? then_body : else_body)();
+  if (const std::optional<bool> holds = Decided(condition)) {
+    (*holds ? then_body : else_body)();
     return;
   }
-  const std::array bodies = {Nested({}, then_body), Nested({}, else_body)};
+  const std::array bodies = {
+      Nested({.condition = condition, .holds = true}, then_body),
+      Nested({.condition = condition, .holds = false}, else_body)};
   Effect(kIf, ValueType::kNone, {condition})->bodies = bodies;
 }
 

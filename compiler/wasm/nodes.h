@@ -10,6 +10,7 @@
 #include <string>
 #include <tuple>
 #include <vector>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -31,6 +32,8 @@ struct Scope {
   int loop_depth = 0;
   bool is_loop = false;
   bool writes_memory = false;  // of a loop
+  const Node* condition = nullptr;  // of a branch
+  bool holds = false;
   bool is_open = true;
   std::vector<Node*> nodes;
 };
@@ -86,9 +89,13 @@ class Nodes {
   // Makes the next Get read the variable, and not what was put into it.
   void Forget(int variable) { variables_[variable].value = nullptr; }
 
+  // Whether it holds here, if that is known. If() then makes only that side.
+  std::optional<bool> Decided(const Node* condition) const;
   void If(Node* condition, Body then_body, Body else_body);
   // The body runs at least once, and again after a branch to it.
   void Loop(absl::Span<const int> assigned, bool writes_memory, Body body);
+  // Ends a loop: sets the counter, and branches if the condition held before.
+  void RepeatIf(Node* condition, int counter, Node* next);
 
  private:
   struct Variable {

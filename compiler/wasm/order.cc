@@ -11,13 +11,6 @@ namespace {
 constexpr int kNever = std::numeric_limits<int>::max();
 constexpr int kDeepestTree = 64;
 
-bool IsScalarWork(const Node& node) {
-  const auto is_vector = [](const Node* x) {
-    return x->type == ValueType::kV128;
-  };
-  return !is_vector(&node) && std::ranges::none_of(node.operands, is_vector);
-}
-
 class Orderer {
  public:
   explicit Orderer(const Nodes& nodes)
@@ -40,6 +33,7 @@ class Orderer {
     // Twice the position in its scope of the first statement that needs it,
     // plus one if only that statement's bodies do.
     int first_use = kNever;
+    int last_use = 0;
     int tree_depth = 0;
     bool waits = false;  // until its first use
     int local = -1;
@@ -78,6 +72,16 @@ class Orderer {
     }
   }
 
+  // Whether computing it as late as `user` keeps no more vectors alive.
+  bool CostsNoRegister(const Node& node, int user) const {
+    const auto lives_longer = [&](const Node* x) {
+      return x->type == ValueType::kV128 && x->scope == node.scope &&
+             facts_[x->id].last_use < 2 * user;
+    };
+    return std::ranges::count_if(node.operands, lives_longer) <=
+           (node.type == ValueType::kV128 ? 1 : 0);
+  }
+
   // Decides, from the last node back, which wait and which are statements.
   void Plan(const Scope& scope) {
     positions_.resize(scope.depth + 1);
@@ -91,7 +95,7 @@ class Orderer {
       facts.waits = !node.has_effect && facts.first_use % 2 == 0 &&
                     facts.tree_depth < kDeepestTree &&
                     (!IsLoad(node.code) || user <= next_effect) &&
-                    (user == next_statement || IsScalarWork(node));
+                    (user == next_statement || CostsNoRegister(node, user));
       if (!facts.waits) next_statement = at;
       if (node.has_effect && node.code != kLocalSet) next_effect = at;
       positions_[scope.depth] = at;
@@ -100,10 +104,11 @@ class Orderer {
       }
       for (const Node* operand : node.operands) {
         Facts& used = facts_[operand->id];
-        used.first_use = std::min(
-            used.first_use, operand->scope == &scope
-                                ? 2 * (facts.waits ? user : at)
-                                : 2 * positions_[operand->scope->depth] + 1);
+        const int use = operand->scope == &scope
+                            ? 2 * (facts.waits ? user : at)
+                            : 2 * positions_[operand->scope->depth] + 1;
+        used.first_use = std::min(used.first_use, use);
+        used.last_use = std::max(used.last_use, use);
         used.tree_depth =
             std::max(used.tree_depth, facts.waits ? facts.tree_depth + 1 : 0);
       }
@@ -130,6 +135,9 @@ class Orderer {
 
   void Compute(const Node& node) {
     for (const Node* operand : node.operands) Push(*operand);
+    if (node.code == kBrIf && node.operands.size() == 2) {
+      steps_.list.push_back({.code = kLocalSet, .local = static_cast<int>(node.immediates[1])});
+    }
     const bool is_variable = node.code == kLocalGet || node.code == kLocalSet;
     steps_.list.push_back(
         {node.code, &node,

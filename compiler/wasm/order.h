@@ -23,8 +23,8 @@ struct Steps {
   int parameter_count = 0;
 };
 
-// Leaves out what is not used. A value stays on the stack where it can, but
-// vectors keep their order, which engines follow when they assign registers.
+// Leaves out what is not used. A value stays on the stack where it can, unless
+// that order would take more vector registers, and make an engine spill.
 Steps Order(const Nodes& nodes);
 
 // Lets locals that are never live together share a number, and sorts them by

@@ -9,7 +9,7 @@ def browser_tests(name, data, env = {}, webkit = False, **kwargs):
       name: Of the test in Firefox.
       data: As for node_test.
       env: As for node_test.
-      webkit: Adds the manual NAME_webkit, which needs Debian's webkit2gtk-driver and xvfb.
+      webkit: Adds NAME_webkit, which .ci/run adds too. It needs Debian's webkit2gtk-driver and xvfb.
       **kwargs: As for node_test.
     """
     data = data + ["//tests/web:browser.ts", "//tests/web:webkit.ts", "@node_modules//:puppeteer-core"]
@@ -31,6 +31,6 @@ def browser_tests(name, data, env = {}, webkit = False, **kwargs):
             name = name + "_webkit",
             data = data,
             env = env | {"WEBKIT": "1"},
-            tags = ["external", "local", "manual"],
+            tags = ["local", "manual", "webkit"],
             **kwargs
         )

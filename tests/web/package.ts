@@ -11,7 +11,7 @@ export const installed = join(root, "node_modules/kiln-web");
 
 process.env.KILN_CACHE_DIR = join(root, "sessions");
 writeFileSync(join(root, "package.json"), '{"type": "module"}');
-const tarball = resolve(process.env.TARBALL ?? "");
+const tarball = resolve(process.env.RUNFILES_DIR ?? "", "kiln", process.env.TARBALL ?? "");
 const install = ["install", "--offline", "--no-audit", "--no-update-notifier", "--cache=cache", tarball];
 execFileSync(process.execPath, [NPM, ...install], { cwd: root });
 

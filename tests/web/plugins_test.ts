@@ -95,9 +95,9 @@ await test("webpack, also as Next.js sets it up for a server", async () => {
     mode: "production",
     target: "node20",
     module: { parser: { javascript: { url: "relative" } } },
-    output: { path: join(root, "next/chunks"), filename: "../route.cjs", publicPath: "/_next/" },
+    output: { path: join(root, "next"), filename: "api/route.cjs", publicPath: "/_next/" },
   });
-  assert.equal(inNode("next/route.cjs"), EXPECTED);
+  assert.equal(inNode("next/api/route.cjs"), EXPECTED);
 });
 
 await test("all of those compiled the model once, and wrote its types", () => {

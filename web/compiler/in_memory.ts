@@ -28,6 +28,7 @@ export async function prepareInMemory(
   code: WebAssembly.Module,
 ): Promise<(args: string[], inputs: Files) => Outcome & { files: Files }> {
   const program = await startProgram(code, { host: HOST });
+  program.warmUp();
   const { FS } = program;
   return (args, inputs) => {
     FS.mkdirTree(OUTPUT_FOLDER);

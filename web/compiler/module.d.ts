@@ -32,6 +32,7 @@ declare module "kiln-module" {
   export interface Program {
     FS: FileSystem;
     ENV: Record<string, string>;
+    _kiln_warm_up_importer(): void;
     callMain(args: string[]): number;
   }
 

@@ -37,7 +37,7 @@ function describeCrash(error: unknown): [status: number, message: string] {
 export async function startProgram(
   code: WebAssembly.Module,
   { host, environment, print }: Surroundings,
-): Promise<{ FS: Program["FS"]; run(args: string[]): Outcome }> {
+): Promise<{ FS: Program["FS"]; warmUp(): void; run(args: string[]): Outcome }> {
   const outcome = { status: 0, stdout: "", stderr: "" };
   print ??= (descriptor, text) => (outcome[descriptor === 1 ? "stdout" : "stderr"] += text);
   const printer = (descriptor: 1 | 2) => {
@@ -63,6 +63,7 @@ export async function startProgram(
   const program = await Promise.race([creating, refused]);
   return {
     FS: program.FS,
+    warmUp: () => program._kiln_warm_up_importer(),
     run(args) {
       try {
         outcome.status = program.callMain([...args]);
