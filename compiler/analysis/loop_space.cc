@@ -140,6 +140,14 @@ Dim FixedOffset(const Expr& lowered_load) {
   return offset.value_or(0);
 }
 
+Expr LookedUpByte(const Expr& lowered_load) {
+  const Expr& data = DataOffset(lowered_load);
+  return data.op() == Op::kCast && data.operand(0).dtype() == DType::kU8 &&
+                 FixedOffset(lowered_load) == Dim(0)
+             ? data.operand(0)
+             : Expr();
+}
+
 std::optional<Dim> Stride(const Expr& lowered_load, Dim axis) {
   if (!IsAxis(axis)) return Dim(0);
   if (Uses(DataOffset(lowered_load), axis)) return std::nullopt;
@@ -158,7 +166,7 @@ int CountGathers(const Expr& expr, Dim axis) {
   return static_cast<int>(
       std::ranges::count_if(Loads(expr), [&](const Expr& e) {
         const std::optional<Dim> stride = Stride(e, axis);
-        return stride != Dim(0) && stride != Dim(1);
+        return stride != Dim(0) && stride != Dim(1) && !LookedUpByte(e);
       }));
 }
 

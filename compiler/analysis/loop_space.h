@@ -49,6 +49,9 @@ class LoopSpace {
 const Expr& DataOffset(const Expr& lowered_load);
 Dim FixedOffset(const Expr& lowered_load);
 
+// The byte that is the whole of the offset, as in a table; else null.
+Expr LookedUpByte(const Expr& lowered_load);
+
 // How many elements a lowered load moves per step of an axis, if that is fixed.
 std::optional<Dim> Stride(const Expr& lowered_load, Dim axis);
 
@@ -60,7 +63,8 @@ std::vector<Dim> SimplifyAxes(LoopSpace& space, absl::Span<const Dim> axes,
 
 // The lanes that suit an expression along an axis; 1 if vectors do not pay.
 int ChooseLanes(const Target& target, const Expr& expr, Dim axis);
-// The loads that move along an axis, but not to the next element.
+// The loads that move along an axis, but not to the next element. One from a
+// table of bytes does not count, as vectors give its offsets.
 int CountGathers(const Expr& expr, Dim axis);
 
 }  // namespace kiln

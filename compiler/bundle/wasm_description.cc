@@ -10,11 +10,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
-#include "compiler/wasm/wasm.h"
 #include "compiler/driver/abi.h"
 #include "compiler/graph/dtype.h"
 #include "compiler/graph/split_symbols.h"
 #include "compiler/support/json.h"
+#include "compiler/wasm/wasm.h"
 
 namespace kiln {
 namespace {
@@ -242,7 +242,8 @@ std::string ModelDeclarations(const Abi& abi) {
                       "/** Downloads the model and makes it ready to run. */\n"
                       "export declare function load(\n"
                       "  options?: LoadOptions,\n"
-                      "): Promise<Model<Inputs, Outputs>>;\n", abi.sites.empty() ? "" : kSites);
+                      "): Promise<Model<Inputs, Outputs>>;\n",
+                      abi.sites.empty() ? "" : kSites);
 }
 
 }  // namespace kiln

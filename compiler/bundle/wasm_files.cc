@@ -82,8 +82,9 @@ std::string AddModules(const Bundle& bundle, bool shared,
   std::string locators;
   for (const Variant& variant : bundle.variants) {
     const bool is_relaxed = &variant != &bundle.variants.front();
-    files.push_back(FileOf(stem + (is_relaxed ? ".relaxed.wasm" : ".wasm"),
-                           shared ? variant.module_for_threads : variant.object));
+    files.push_back(
+        FileOf(stem + (is_relaxed ? ".relaxed.wasm" : ".wasm"),
+               shared ? variant.module_for_threads : variant.object));
     locators += Locator(is_relaxed ? "relaxedWasm" : "wasm", files.back().name);
   }
   return locators;
@@ -112,7 +113,8 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
   std::vector<OutputFile> files;
   std::string locators = AddModules(bundle, /*shared=*/false, files);
   if (options.for_threads) {
-    absl::StrAppend(&locators, "shared:{", AddModules(bundle, /*shared=*/true, files), "},");
+    absl::StrAppend(&locators, "shared:{",
+                    AddModules(bundle, /*shared=*/true, files), "},");
   }
   Json description = DescriptionJson(bundle);
   const int64_t limit = options.max_file_bytes.value_or(bundle.weights.size());
@@ -136,7 +138,8 @@ absl::StatusOr<std::vector<OutputFile>> WasmFiles(const Bundle& bundle,
       name + ".mjs",
       absl::StrCat(kBanner, "const KILN_FILES = {", locators,
                    "};\nconst KILN_DESCRIPTION = ", JsonText(description),
-                   ";\n", SitesExport(bundle.abi), LoaderScript(bundle.abi, has_parts))));
+                   ";\n", SitesExport(bundle.abi),
+                   LoaderScript(bundle.abi, has_parts))));
   files.push_back(FileOf(name + ".d.ts",
                          absl::StrCat(kBanner, kiln_embedded_loader_api, "\n",
                                       ModelDeclarations(bundle.abi))));

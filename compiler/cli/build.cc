@@ -17,9 +17,9 @@
 #include "compiler/runner/data_set.h"
 #include "compiler/runner/emulator.h"
 #include "compiler/support/about.h"
+#include "compiler/support/host.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
-#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -162,8 +162,8 @@ absl::Status CheckRunnable(const Options& options) {
   }
   KILN_ASSIGN_OR_RETURN(const Target target, TargetOf(options));
   if (kHostIsWasm || UsesLoader(target) || RunsNatively(target)) {
- return absl::OkStatus();
-}
+    return absl::OkStatus();
+  }
   return FindEmulator(target).status();
 }
 
@@ -196,10 +196,10 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& model, Options options,
         relaxed ? WasmVariant::kRelaxed : WasmVariant::kSimd128;
   }
   KILN_ASSIGN_OR_RETURN(const Bundle bundle, BuildBundle(model, options));
-  auto executor = kHostIsWasm || UsesLoader(target) ? LoadWasm(bundle, options.executor)
-                  : RunsNatively(target)
-                      ? LoadNative(bundle, options.executor)
-                      : LoadEmulated(bundle, options.executor);
+  auto executor =
+      kHostIsWasm || UsesLoader(target) ? LoadWasm(bundle, options.executor)
+      : RunsNatively(target)            ? LoadNative(bundle, options.executor)
+                             : LoadEmulated(bundle, options.executor);
   KILN_RETURN_IF_ERROR(About(model, executor.status()));
   const Abi& abi = bundle.abi;
   return LoadedModel{{abi.symbols, abi.inputs, abi.outputs},

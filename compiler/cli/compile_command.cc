@@ -18,9 +18,9 @@
 #include "compiler/cli/tune.h"
 #include "compiler/cli/units.h"
 #include "compiler/support/about.h"
+#include "compiler/support/host.h"
 #include "compiler/support/status.h"
 #include "compiler/support/warning.h"
-#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {
@@ -74,8 +74,9 @@ absl::StatusOr<int> CompileCommand(const Options& options) {
   const bool for_web = UsesLoader(bundle.variants.front().target);
   const int64_t file_limit =
       options.max_file_size.value_or(kDefaultMaxFileBytes);
-  auto files = kHostIsWasm || for_web ? WasmFiles(bundle, {.max_file_bytes = file_limit})
-                       : NativeFiles(bundle, options.native);
+  auto files = kHostIsWasm || for_web
+                   ? WasmFiles(bundle, {.max_file_bytes = file_limit})
+                   : NativeFiles(bundle, options.native);
   KILN_RETURN_IF_ERROR(About(model, files.status()));
   const fs::path folder = options.output_folder;
   KILN_ASSIGN_OR_RETURN(const std::vector<WrittenFile> written,

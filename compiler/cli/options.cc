@@ -248,13 +248,15 @@ std::vector<Flag> ImportFlags(ImportOptions& options) {
 
 Flag TargetFlag(Options& options) {
   if (!kHostIsWasm) {
-    return {"--target", "TARGET", "native (the default), wasm, or an LLVM triple",
+    return {"--target", "TARGET",
+            "native (the default), wasm, or an LLVM triple",
             Text(options.target.target)};
   }
   return {"--target", "wasm", "the default, and all that this compiler has",
           [&](std::string_view name) {
             options.target.target = name;
-            if (name == "wasm" || name == "interpreter") return absl::OkStatus();
+            if (name == "wasm" || name == "interpreter")
+              return absl::OkStatus();
             return absl::FailedPreconditionError(
                 "this compiler makes only WebAssembly\n"
                 "  note: the one that Bazel builds has the other targets");

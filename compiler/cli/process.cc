@@ -19,9 +19,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler/support/check.h"
+#include "compiler/support/host.h"
 #include "compiler/support/json.h"
 #include "compiler/support/warning.h"
-#include "compiler/support/host.h"
 
 namespace kiln {
 namespace {

@@ -81,9 +81,8 @@ absl::StatusOr<std::string> RunLinker(std::vector<std::string> arguments,
   const std::scoped_lock lock(mutex);
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  const lld::Result result = lld::lldMain(
-      pointers, stream, stream,
-      {{lld::Gnu, &lld::elf::link}});
+  const lld::Result result =
+      lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
   for (const std::errc cause :
        {std::errc::no_space_on_device, std::errc::file_too_large}) {
     const std::error_code error = std::make_error_code(cause);

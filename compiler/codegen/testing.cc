@@ -51,8 +51,8 @@ void Run(const Target& target, const loops::Module& module, std::string& data) {
   }
   const std::string path = std::filesystem::temp_directory_path() /
                            absl::StrCat("kiln_map_", getpid());
-  std::ofstream(path + ".wasm")
-      << Unwrap(wasm::Link(Unwrap(wasm::Generate(module, target)), {.exports = {"run"}}));
+  std::ofstream(path + ".wasm") << Unwrap(
+      wasm::Link(Unwrap(wasm::Generate(module, target)), {.exports = {"run"}}));
   std::ofstream(path) << data;
   KILN_CHECK(std::system(absl::StrCat("node -e '", kRunInNode, "' '", path,
                                       ".wasm' '", path, "'")

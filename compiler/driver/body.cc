@@ -240,7 +240,8 @@ class BodyWriter {
     const KernelCache::Use use = kernels_.For(node, plan_.inlays);
     const Kernel& kernel = use.kernel;
     Dim tasks = kernel.tasks;
-    for (const Dim extent : node.output().shape()) tasks = tasks * Min(extent, 1);
+    for (const Dim extent : node.output().shape())
+      tasks = tasks * Min(extent, 1);
     KernelCall call{use.symbol, tasks,
                     kernel.operations + (written * kWorkPerElement)};
     for (const Dim dim : kernel.dims) {

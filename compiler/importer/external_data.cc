@@ -71,9 +71,11 @@ absl::Status TooShort(int file, const std::string& location, int64_t size) {
 
 }  // namespace
 
-int64_t ExternalDataSize(const std::string& referrer, const std::string& location) {
+int64_t ExternalDataSize(const std::string& referrer,
+                         const std::string& location) {
   std::error_code error;
-  const auto size = fs::file_size(Locate(referrer, location).value_or(""), error);
+  const auto size =
+      fs::file_size(Locate(referrer, location).value_or(""), error);
   return error ? 0 : static_cast<int64_t>(size);
 }
 

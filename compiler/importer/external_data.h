@@ -17,7 +17,8 @@ absl::StatusOr<std::shared_ptr<std::byte>> ReadExternalData(
     int64_t length);
 
 // Of the whole file, or 0 if it cannot be read.
-int64_t ExternalDataSize(const std::string& referrer, const std::string& location);
+int64_t ExternalDataSize(const std::string& referrer,
+                         const std::string& location);
 
 }  // namespace kiln::importer
 

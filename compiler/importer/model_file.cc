@@ -8,21 +8,23 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/importer/data_files.h"
+#include "compiler/importer/external_data.h"
 #include "compiler/importer/file_kind.h"
 #include "compiler/importer/model_proto.h"
 #include "compiler/importer/op_context.h"
 #include "compiler/importer/prescan.h"
+#include "compiler/support/host.h"
 #include "compiler/support/read_file.h"
 #include "compiler/support/status.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -31,8 +33,6 @@
 #include "google/protobuf/text_format.h"
 #include "onnx/defs/parser.h"
 #include "onnx/onnx_pb.h"
-#include "compiler/support/host.h"
-#include "compiler/importer/external_data.h"
 
 namespace kiln::importer {
 namespace {
@@ -228,7 +228,8 @@ absl::StatusOr<OnnxModel> LoadModel(const std::string& path) {
                                   : ParseBinary(file, size, *proto);
   if (parsed.ok()) {
     KILN_RETURN_IF_ERROR(CheckFunctionNames(*proto));
-    KILN_RETURN_IF_ERROR(CheckSizeForHost(size + ExternalBytes(proto->graph(), path)));
+    KILN_RETURN_IF_ERROR(
+        CheckSizeForHost(size + ExternalBytes(proto->graph(), path)));
     return TakeModel(proto, path);
   }
   if (const auto foreign = DescribeForeignFile(head)) return Invalid(*foreign);

@@ -154,11 +154,32 @@ Reg Emitter::EmitComparison(const Expr& comparison) {
 
 Reg Emitter::EmitLoad(const Expr& load) {
   const std::optional<Dim> stride = Stride(load, vector_axis_);
-  if (stride != Dim(0) && stride != Dim(1)) return EmitLaneByLane(load);
+  if (stride != Dim(0) && stride != Dim(1)) {
+    return LookedUpByte(load) ? EmitLookup(load) : EmitLaneByLane(load);
+  }
   const Type type{StorageType(load.dtype()), stride == Dim(0) ? 1 : lanes_};
   return count_ && type.lanes > 1
              ? builder().LoadPartial(type, Address(load), count_)
              : builder().Load(type, Address(load));
+}
+
+Reg Emitter::EmitLookup(const Expr& load) {
+  loops::LoopBuilder& b = builder();
+  const Expr byte = LookedUpByte(load);
+  // A byte that is cut from a word need never be packed.
+  const bool is_cut =
+      byte.op() == Op::kCast && byte.operand(0).dtype() == DType::kU32;
+  const Expr word = is_cut ? byte.operand(0) & 0xff : Cast(DType::kU32, byte);
+  const Reg offsets = EmitLanes(word * ByteSize(load.dtype()));
+  Reg vector;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const Reg offset = b.Cast(b.index_type().element, b.Extract(offsets, lane));
+    const Reg element = b.Load({StorageType(load.dtype())},
+                               b.Offset(frame_->Base(load), offset));
+    vector =
+        lane == 0 ? b.Splat(element, lanes_) : b.Insert(vector, lane, element);
+  }
+  return vector;
 }
 
 Reg Emitter::EmitLaneByLane(const Expr& expr) {

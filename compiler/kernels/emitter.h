@@ -70,6 +70,7 @@ class Emitter {
   Reg EmitLoad(const Expr& load);
   Reg EmitGuard(const Expr& guard);
   Reg EmitComparison(const Expr& comparison);
+  Reg EmitLookup(const Expr& load);
   Reg EmitLaneByLane(const Expr& expr);
   Reg ByteOffset(const Expr& load, Dim fixed);
   Emitter Scalarized() const;

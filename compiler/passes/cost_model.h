@@ -77,6 +77,8 @@ class CostModel {
 
   // loop_costs.cc
   Schedule ChooseLoops(const Node& node) const;
+  // Whether a table replaces a function of a byte that has this Cost().
+  bool ChooseLookup(const Node& node, int cost) const;
 
   // winograd_costs.cc
   bool MayUseWinograd(const ProductForm& form) const;

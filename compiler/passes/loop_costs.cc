@@ -78,4 +78,16 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
   return schedule;
 }
 
+bool CostModel::ChooseLookup(const Node& node, int cost) const {
+  constexpr int kCostOfLane = 5;
+  constexpr int kLeastLanes = 4;
+  constexpr int64_t kFewestElements = 1024;  // to be worth the table's bytes
+  if (target_.SavesMemory() || cost < kCostOfLane * kLeastLanes ||
+      expected_(node.output().size()) < kFewestElements) {
+    return false;
+  }
+  return AskWhether("lookup", {&node},
+                    cost >= kCostOfLane * target_.Lanes(sizeof(float)));
+}
+
 }  // namespace kiln::passes

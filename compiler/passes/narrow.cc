@@ -3,14 +3,14 @@
 // is also its last layer holds that twice.
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <optional>
-#include <vector>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -130,7 +130,8 @@ bool HoldsTransposed(const Tensor& panels, const Tensor& table) {
 // `to_bits` gives more than 16 for a weight that the type does not have. These
 // loops are several times as fast as the interpreter.
 template <typename ToBits>
-std::optional<Value> Converted(const Tensor& weights, DType type, ToBits to_bits) {
+std::optional<Value> Converted(const Tensor& weights, DType type,
+                               ToBits to_bits) {
   constexpr int64_t kBlock = 4096;
   const std::byte* from = weights.data();
   const int64_t size = weights.size();

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <utility>
 #include <vector>
-#include <cstring>
-#include <cstddef>
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/access.h"
@@ -28,7 +28,8 @@ namespace {
 struct Panels {
   float At(int64_t panel, int64_t step, int64_t column) const {
     float weight = 0;
-    std::memcpy(&weight, data + 4 * ((panel * depth + step) * width + column), 4);
+    std::memcpy(&weight, data + 4 * ((panel * depth + step) * width + column),
+                4);
     return weight;
   }
   int64_t count() const { return tensor.size() / depth / width; }
@@ -125,7 +126,8 @@ bool AreSpread(const Panels& weights, const std::vector<float>& scales,
           ignored[n] += size(n) < kNegligible ? 1 : 0;
         }
         float all = 0;
-        for (int64_t n = 0; n < weights.width && all < kLeastMean; ++n) all += size(n);
+        for (int64_t n = 0; n < weights.width && all < kLeastMean; ++n)
+          all += size(n);
         weak_steps += all < kLeastMean ? 1 : 0;
       }
       for (int64_t n = 0; n < weights.width; ++n) {

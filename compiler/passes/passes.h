@@ -55,6 +55,9 @@ void MergeDuplicates(Graph& graph, const Goals& goals);
 
 void FoldConstants(Graph& graph, const Goals& goals);
 
+// Looks a costly function of one byte up in a table.
+void UseLookups(Graph& graph, const CostModel& costs);
+
 // Makes one product of those that differ only in their weights.
 void MergeSiblings(Graph& graph, const CostModel& costs);
 

@@ -103,6 +103,7 @@ constexpr Pass kPipeline[] = {
     {"align-constants", Portable<passes::AlignConstants>},
     {"fold", Portable<passes::FoldConstants>},
     {"fixed-point", Targeted<passes::UseFixedPoint>},
+    {"lookups", Targeted<passes::UseLookups>},
     {"siblings", Targeted<passes::MergeSiblings>},
     {"fuse", Fuse},
     {"hidden-keys", Targeted<passes::SkipHiddenKeys>},

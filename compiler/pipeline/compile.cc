@@ -5,14 +5,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/dispatch.h"
 #include "compiler/loops/text.h"
 #include "compiler/pipeline/lower.h"
-#include "compiler/support/status.h"
-#include "absl/strings/match.h"
-#include "compiler/support/host.h"
 #include "compiler/pipeline/wasm_modules.h"
+#include "compiler/support/host.h"
+#include "compiler/support/status.h"
 #include "compiler/wasm/wasm.h"
 
 namespace kiln {
@@ -33,11 +33,13 @@ absl::StatusOr<Variant> MergeLevels(const Bundle& bundle) {
   return Variant{least, std::move(object)};
 }
 
-absl::Status GenerateObject(const loops::Module& module, const CompileOptions& options,
-                            Variant& variant, Footprint& footprint) {
+absl::Status GenerateObject(const loops::Module& module,
+                            const CompileOptions& options, Variant& variant,
+                            Footprint& footprint) {
   CodegenOptions codegen;
   codegen.want_llvm_ir = codegen.want_assembly = options.dump_code != nullptr;
-  KILN_ASSIGN_OR_RETURN(ObjectCode code, GenerateCode(module, variant.target, codegen));
+  KILN_ASSIGN_OR_RETURN(ObjectCode code,
+                        GenerateCode(module, variant.target, codegen));
   if (options.dump_code) {
     options.dump_code("code.ll", code.llvm_ir);
     options.dump_code("code.s", code.assembly);
@@ -64,12 +66,15 @@ absl::StatusOr<Bundle> Compile(Graph graph, const Target& target,
   std::vector<Variant>& variants = bundle.variants;
   for (size_t i = 0; i < variants.size(); ++i) {
     const loops::Module module = std::move(lowered.modules[i]);
-    if (options.dump_code) options.dump_code("code.loops", loops::Print(module));
+    if (options.dump_code)
+      options.dump_code("code.loops", loops::Print(module));
     if (kHostIsWasm || UsesLoader(target)) {
-      KILN_RETURN_IF_ERROR(GenerateWasmModules(module, bundle.abi, options, variants[i]));
+      KILN_RETURN_IF_ERROR(
+          GenerateWasmModules(module, bundle.abi, options, variants[i]));
       bundle.footprint.stack_bytes = wasm::kStackBytes;
     } else {
-      KILN_RETURN_IF_ERROR(GenerateObject(module, options, variants[i], bundle.footprint));
+      KILN_RETURN_IF_ERROR(
+          GenerateObject(module, options, variants[i], bundle.footprint));
     }
   }
   if (!kHostIsWasm && !options.more_cpus.empty()) {

@@ -47,7 +47,8 @@ struct CompileOptions {
   // Told of each stage as it starts.
   std::function<void(std::string_view stage)> progress;
   // Given each form of each variant's code, such as "code.ll".
-  std::function<void(std::string_view name, std::string_view contents)> dump_code;
+  std::function<void(std::string_view name, std::string_view contents)>
+      dump_code;
 };
 
 // Sizes are those for `symbol_values`.

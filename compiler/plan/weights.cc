@@ -1,11 +1,11 @@
 #include "compiler/plan/weights.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <algorithm>
-#include <array>
 
 #include "absl/functional/function_ref.h"
 #include "compiler/graph/tensor.h"

@@ -14,9 +14,9 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/pipeline/compile.h"
 #include "compiler/runner/executor.h"
+#include "compiler/support/host.h"
 #include "compiler/support/status.h"
 #include "compiler/target/resolve.h"
-#include "compiler/support/host.h"
 
 namespace kiln::quantize {
 namespace {
@@ -29,9 +29,10 @@ constexpr char kCalibrationCpu[] = "x86-64";
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadHere(Graph graph,
                                                    const char* cpu = "native") {
-  KILN_ASSIGN_OR_RETURN(const Target host, ResolveTarget({.cpu = kHostIsWasm ? "" : cpu}));
-  KILN_ASSIGN_OR_RETURN(const Bundle bundle,
-                        Compile(std::move(graph), host, {.relaxed_simd = false}));
+  KILN_ASSIGN_OR_RETURN(const Target host,
+                        ResolveTarget({.cpu = kHostIsWasm ? "" : cpu}));
+  KILN_ASSIGN_OR_RETURN(const Bundle bundle, Compile(std::move(graph), host,
+                                                     {.relaxed_simd = false}));
   return kHostIsWasm ? LoadWasm(bundle, {}) : LoadNative(bundle, {});
 }
 

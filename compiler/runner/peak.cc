@@ -11,8 +11,8 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/loops/builder.h"
 #include "compiler/runner/executor.h"
-#include "compiler/support/status.h"
 #include "compiler/support/host.h"
+#include "compiler/support/status.h"
 #include "compiler/wasm/wasm.h"
 
 namespace kiln {
@@ -72,8 +72,10 @@ absl::StatusOr<double> FastestCall(const Target& target) {
     KILN_ASSIGN_OR_RETURN(const ObjectCode code, GenerateCode(module, target));
     return FastestNativeCall(code.object);
   }
-  KILN_ASSIGN_OR_RETURN(const wasm::Object object, wasm::Generate(module, target));
-  KILN_ASSIGN_OR_RETURN(const std::string file, wasm::Link(object, {.exports = {kFunction}}));
+  KILN_ASSIGN_OR_RETURN(const wasm::Object object,
+                        wasm::Generate(module, target));
+  KILN_ASSIGN_OR_RETURN(const std::string file,
+                        wasm::Link(object, {.exports = {kFunction}}));
   return FastestWasmCall(file, kFunction, 0.5, kCalls);
 }
 

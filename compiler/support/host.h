@@ -4,7 +4,8 @@
 namespace kiln {
 
 // Whether the compiler itself runs as WebAssembly. It then has no LLVM and no
-// processes, and what needs them is not linked, so a test of this must guard it.
+// processes, and what needs them is not linked, so a test of this must guard
+// it.
 #ifdef __EMSCRIPTEN__
 inline constexpr bool kHostIsWasm = true;
 #else

@@ -13,10 +13,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "compiler/support/check.h"
+#include "compiler/target/web_assembly.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Triple.h"
-#include "compiler/target/web_assembly.h"
 
 namespace kiln {
 namespace {
@@ -34,7 +34,7 @@ constexpr Registers kAvx512 = {64, 32, 6, 4};
 constexpr Registers kAvx = {32, 16, 6, 2};
 constexpr Registers kNeon = {16, 32, 6, 4};
 constexpr Registers kSixteenVectors = {16, 16, 4, 2};  // SSE, ARMv7
-constexpr Registers kEightVectors = {16, 8, 2, 2};  // Helium, 32-bit x86
+constexpr Registers kEightVectors = {16, 8, 2, 2};     // Helium, 32-bit x86
 constexpr Registers kScalarFpu = {0, 32, 4, 4};
 constexpr Registers kSoftFloat = {0, 8, 2, 2};
 

@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "compiler/support/status.h"
 #include "compiler/target/architectures.h"
 #include "compiler/target/subtarget.h"
-#include "absl/algorithm/container.h"
-#include "absl/strings/str_join.h"
 #include "compiler/target/web_assembly.h"
 
 namespace kiln {

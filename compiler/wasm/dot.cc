@@ -10,8 +10,10 @@ using loops::DotKind;
 Value Vectors::Dot(DotKind kind, const Value& sum, const Value& a,
                    const Value& b) {
   KILN_CHECK(kind != DotKind::kMatrix);
-  KILN_CHECK(a.width == 1 || (a.element == DType::kI16 && a.element == b.element));
-  Value result = sum.lanes == 1 ? lanes_.Splat(sum.element, sum.parts[0], 2) : sum;
+  KILN_CHECK(a.width == 1 ||
+             (a.element == DType::kI16 && a.element == b.element));
+  Value result =
+      sum.lanes == 1 ? lanes_.Splat(sum.element, sum.parts[0], 2) : sum;
   for (size_t k = 0; k < result.parts.size(); ++k) {
     result.parts[k] = DotPart(kind, a.element, b.element,
                               {result.parts[k], a.parts[k], b.parts[k]});

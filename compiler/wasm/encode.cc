@@ -1,10 +1,10 @@
 #include "compiler/wasm/encode.h"
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
-#include <bit>
 
 #include "compiler/wasm/bytes.h"
 #include "compiler/wasm/lanes.h"
@@ -70,8 +70,9 @@ void AppendNode(const Node& node, const Nodes& nodes, Definition& function) {
     return;
   }
   const bool is_wide = !node.operands.empty() && IsWide(node.operands[0]->type);
-  AppendCode(out, code == kAddress ? kConst
-                                   : Plus(code, is_wide ? DistanceToWide(code) : 0));
+  AppendCode(out, code == kAddress
+                      ? kConst
+                      : Plus(code, is_wide ? DistanceToWide(code) : 0));
   if (IsLoad(code) || IsStore(code)) {
     out += '\0';  // no promise of alignment
     AppendUnsigned(out, first);
@@ -82,7 +83,8 @@ void AppendNode(const Node& node, const Nodes& nodes, Definition& function) {
   } else if (code == kLoop || code == kIf) {
     out += static_cast<char>(ValueType::kNone);
   } else if (code == kCall || code == kAddress) {
-    refer(code == kCall ? Reference::Kind::kCallee : Reference::Kind::kConstant);
+    refer(code == kCall ? Reference::Kind::kCallee
+                        : Reference::Kind::kConstant);
   } else if (code == kCallIndirect) {
     refer(Reference::Kind::kType);
     out += '\0';
@@ -111,7 +113,8 @@ Definition Encode(const Nodes& nodes, ValueType result) {
   Steps steps = Order(nodes);
   ShareLocals(steps);
   const absl::Span<const ValueType> locals = steps.locals;
-  Definition function = {Signature(locals.first(steps.parameter_count), result)};
+  Definition function = {
+      Signature(locals.first(steps.parameter_count), result)};
   std::string& out = function.bytes;
   AppendLocals(out, locals.subspan(steps.parameter_count));
   if (!steps.list.empty() && steps.list.back().code == kReturn) {
@@ -121,7 +124,8 @@ Definition Encode(const Nodes& nodes, ValueType result) {
   }
   for (size_t at = 0; at < steps.list.size(); ++at) {
     const Step& step = steps.list[at];
-    if (step.code == kConst && at + 1 < steps.list.size() && steps.list[at + 1].code == kMul &&
+    if (step.code == kConst && at + 1 < steps.list.size() &&
+        steps.list[at + 1].code == kMul &&
         std::has_single_bit(step.node->immediates[0])) {
       const ValueType type = step.node->type;
       AppendConstant(out, type, std::countr_zero(step.node->immediates[0]));

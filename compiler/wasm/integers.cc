@@ -149,9 +149,9 @@ Node* Integers::Mul(Node* a, Node* b) {
   Order(a, b);
   if (Known(b) == 0) return b;
   if (Known(b) == 1) return a;
-  if (a->code == kMul && (Known(b) ? Known(a->operands[1]).has_value()
-                                   : std::max(Depth(a->operands[1]),
-                                              Depth(b)) < Depth(a))) {
+  if (a->code == kMul &&
+      (Known(b) ? Known(a->operands[1]).has_value()
+                : std::max(Depth(a->operands[1]), Depth(b)) < Depth(a))) {
     return Mul(a->operands[0], Mul(a->operands[1], b));
   }
   if (Known(b) && (AddsConstant(a) || IsUnevenSum(a))) {

@@ -82,7 +82,8 @@ int UsualWidth(DType element, int lanes) {
 std::optional<uint64_t> KnownLane(const Node* part, int width) {
   if (part->code != kVectorConst) return std::nullopt;
   for (int lane = 1; lane < kPartBytes / width; ++lane) {
-    if (LaneOf(part, lane, width) != LaneOf(part, 0, width)) return std::nullopt;
+    if (LaneOf(part, lane, width) != LaneOf(part, 0, width))
+      return std::nullopt;
   }
   return LaneOf(part, 0, width);
 }
@@ -149,7 +150,7 @@ Node* Lanes::Extract(const Value& x, int lane) {
   if (part->code == kVectorConst) {
     scalar = scalars_.Constant(carrier, LaneOf(part, lane, x.width));
   } else if (can_reuse && (part->code == ReplaceCode(carrier) ||
-                          part->code == SplatCode(carrier))) {
+                           part->code == SplatCode(carrier))) {
     scalar = part->operands.back();
   } else {
     scalar = nodes_.Pure(ExtractCode(carrier), TypeOf(carrier), {part},

@@ -199,8 +199,8 @@ class Linker {
   // The data never changes, so each thread's instance may write it again.
   void AddMemory(std::string_view data) {
     const bool shared = options_.shares_memory;
-    std::string& limits = shared ? Import("memory", External::kMemory)
-                                 : Next(Section::kMemory);
+    std::string& limits =
+        shared ? Import("memory", External::kMemory) : Next(Section::kMemory);
     limits += shared ? '\3' : '\0';
     AppendUnsigned(limits, (kDataStart + data.size()) / kPageBytes + 1);
     if (shared) AppendUnsigned(limits, kMostPages);

@@ -11,7 +11,9 @@
 namespace kiln::wasm {
 namespace {
 
-constexpr ValueType kTypes[] = {ValueType::kV128, ValueType::kI32, ValueType::kI64, ValueType::kF32, ValueType::kF64};
+constexpr ValueType kTypes[] = {ValueType::kV128, ValueType::kI32,
+                                ValueType::kI64, ValueType::kF32,
+                                ValueType::kF64};
 constexpr int kTypeCount = std::size(kTypes);
 constexpr int kPoolCount = 3 * kTypeCount;
 constexpr int kBriefSteps = 100;
@@ -64,7 +66,8 @@ void RemoveCopies(Steps& steps) {
   for (Step step : steps.list) {
     if (step.copies) {
       const std::vector<int>& writes = lives[kept.back().local].writes;
-      const auto next = std::ranges::upper_bound(writes, lives[step.local].first);
+      const auto next =
+          std::ranges::upper_bound(writes, lives[step.local].first);
       if (next == writes.end() || *next > lives[step.local].last) {
         originals[step.local] = kept.back().local;
         kept.pop_back();
@@ -114,7 +117,8 @@ void ShareLocals(Steps& steps) {
     const bool lasts = loops_before[life.last] > loops_before[life.first];
     const int span = lasts ? 2 : life.last - life.first > kBriefSteps ? 1 : 0;
     return span * kTypeCount +
-           static_cast<int>(std::ranges::find(kTypes, steps.locals[local]) - kTypes);
+           static_cast<int>(std::ranges::find(kTypes, steps.locals[local]) -
+                            kTypes);
   };
   std::vector<int> slots(steps.locals.size());  // in its pool
   std::array<int, kPoolCount> counts = {};

@@ -93,7 +93,8 @@ class Lowering {
     int64_t size = 0;
     int64_t alignment = kStackAlignment;
     ForEachInside({&function_.body, 1}, [&](const Instruction& in) {
-      makes_calls |= in.opcode == Opcode::kCall || in.opcode == Opcode::kCallIndirect || in.op == Op::kRem;
+      makes_calls |= in.opcode == Opcode::kCall ||
+                     in.opcode == Opcode::kCallIndirect || in.op == Op::kRem;
       if (in.opcode != Opcode::kStack) return;
       alignment = std::max(alignment, in.immediates[1]);
       size += -size & (in.immediates[1] - 1);
@@ -102,13 +103,15 @@ class Lowering {
     });
     if (slots.empty()) return;
     Node* top = nodes_.Effect(kGlobalGet, ValueType::kI32, {});
-    Node* frame = ints_.Binary(kAnd, ints_.Sub(top, ints_.I32(size)), ints_.I32(-alignment));
+    Node* frame = ints_.Binary(kAnd, ints_.Sub(top, ints_.I32(size)),
+                               ints_.I32(-alignment));
     if (makes_calls) {
       stack_before_ = top;
       nodes_.Effect(kGlobalSet, ValueType::kNone, {frame});
     }
     for (const auto& [id, offset] : slots) {
-      values_[id] = ScalarValue(DType::kU32, ints_.Add(frame, ints_.I32(offset)));
+      values_[id] =
+          ScalarValue(DType::kU32, ints_.Add(frame, ints_.I32(offset)));
     }
   }
 
@@ -123,9 +126,7 @@ class Lowering {
     const Address known = addresses_[pointer.id];
     return known.base != nullptr ? known : Address{Scalar(pointer)};
   }
-  Address AddressIn(Reg pointer) {
-    return ints_.Fold(Unfolded(pointer));
-  }
+  Address AddressIn(Reg pointer) { return ints_.Fold(Unfolded(pointer)); }
 
   // Returns whether control can reach the end.
   bool LowerBlock(const loops::Block& block) {
@@ -165,7 +166,8 @@ class Lowering {
       case Opcode::kReduceLanes:
         return vectors_.ReduceLanes(in.op, x(0));
       case Opcode::kDot:
-        return vectors_.Dot(static_cast<loops::DotKind>(n[0]), x(0), x(1), x(2));
+        return vectors_.Dot(static_cast<loops::DotKind>(n[0]), x(0), x(1),
+                            x(2));
       case Opcode::kAccumulate:
         return vectors_.Apply(Op::kMulAdd, {x(1), x(2), x(0)});
       case Opcode::kFence:
@@ -178,7 +180,8 @@ class Lowering {
       case Opcode::kLoad:
         return lanes_.Load(element, lanes, AddressIn(in.operands[0]), lanes);
       case Opcode::kLoadPartial:
-        return LoadPartial(element, lanes, AddressIn(in.operands[0]), scalar(1));
+        return LoadPartial(element, lanes, AddressIn(in.operands[0]),
+                           scalar(1));
       case Opcode::kGet:
         return Get(variables_[in.operands[0].id], element, lanes);
       case Opcode::kCall:
@@ -244,8 +247,8 @@ class Lowering {
       Address& address = addresses_[in.result.id] = Unfolded(in.operands[0]);
       address.offset += bytes;
     }
-    return ScalarValue(DType::kU32,
-                       ints_.Add(Scalar(in.operands[0]), Scalar(in.operands[1])));
+    return ScalarValue(
+        DType::kU32, ints_.Add(Scalar(in.operands[0]), Scalar(in.operands[1])));
   }
 
   Value AsKept(const Value& x) {
@@ -267,7 +270,7 @@ class Lowering {
   }
 
   void Set(absl::Span<const int> parts, const Value& x) {
-    for (int k = 0; Node * part : AsKept(x).parts) nodes_.Set(parts[k++], part);
+    for (int k = 0; Node* part : AsKept(x).parts) nodes_.Set(parts[k++], part);
   }
 
   // Branches to the case of `count`, as clamped to 0..lanes.
@@ -376,7 +379,8 @@ class Lowering {
         Node* next = ints_.Add(last, step);
         // V8 counts the rounds, and unrolls them all, only in this form.
         if (Known(begin) >= 0 && Known(end)) {
-          nodes_.RepeatIf(ints_.Compare(kLtU, last, ints_.Sub(end, step)), counter, next);
+          nodes_.RepeatIf(ints_.Compare(kLtU, last, ints_.Sub(end, step)),
+                          counter, next);
           return;
         }
         nodes_.Set(counter, next);

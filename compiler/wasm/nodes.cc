@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
-#include <optional>
 
 namespace kiln::wasm {
 namespace {
@@ -143,7 +143,8 @@ void Nodes::Set(int variable, Node* value) {
 }
 
 void Nodes::RepeatIf(Node* condition, int counter, Node* next) {
-  Effect(kBrIf, ValueType::kNone, {condition, next}, {0, static_cast<uint64_t>(counter)});
+  Effect(kBrIf, ValueType::kNone, {condition, next},
+         {0, static_cast<uint64_t>(counter)});
 }
 
 Scope* Nodes::Nested(Scope scope, Body body) {

@@ -7,10 +7,10 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
-#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -31,7 +31,7 @@ struct Scope {
   int depth = 0;
   int loop_depth = 0;
   bool is_loop = false;
-  bool writes_memory = false;  // of a loop
+  bool writes_memory = false;       // of a loop
   const Node* condition = nullptr;  // of a branch
   bool holds = false;
   bool is_open = true;

@@ -40,7 +40,8 @@ class Orderer {
   };
 
   void Mark(const Node* node) {
-    if (!std::exchange(facts_[node->id].is_live, true)) pending_.push_back(node);
+    if (!std::exchange(facts_[node->id].is_live, true))
+      pending_.push_back(node);
   }
 
   void FindEffects(const Scope& scope) {
@@ -136,7 +137,8 @@ class Orderer {
   void Compute(const Node& node) {
     for (const Node* operand : node.operands) Push(*operand);
     if (node.code == kBrIf && node.operands.size() == 2) {
-      steps_.list.push_back({.code = kLocalSet, .local = static_cast<int>(node.immediates[1])});
+      steps_.list.push_back(
+          {.code = kLocalSet, .local = static_cast<int>(node.immediates[1])});
     }
     const bool is_variable = node.code == kLocalGet || node.code == kLocalSet;
     steps_.list.push_back(

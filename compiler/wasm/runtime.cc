@@ -117,7 +117,8 @@ class ObjectReader {
       in.Take(2);
     } else {
       if (kind == External::kTable) in.Byte();
-      for (int limits = 1 + (in.Byte() & 1); limits > 0; --limits) in.Unsigned();
+      for (int limits = 1 + (in.Byte() & 1); limits > 0; --limits)
+        in.Unsigned();
     }
   }
 

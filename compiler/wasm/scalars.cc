@@ -82,9 +82,10 @@ Node* Scalars::ApplyFloat(Op op, Values x) {
     case Op::kMulAdd:
       return ApplyFloat(Op::kAdd, {ApplyFloat(Op::kMul, x.first(2)), x[2]});
     case Op::kRem:
-      return nodes_.Effect(kCall, type, {x[0], x[1]},
-                           {nodes_.Symbol(IsWide(type) ? "kiln_remainder_f64"
-                                                       : "kiln_remainder_f32")});
+      return nodes_.Effect(
+          kCall, type, {x[0], x[1]},
+          {nodes_.Symbol(IsWide(type) ? "kiln_remainder_f64"
+                                      : "kiln_remainder_f32")});
     case Op::kMin:
     case Op::kMax: {
       // As Vectors::Extreme, so that the two agree on the sign of a zero.
@@ -168,8 +169,8 @@ Node* Scalars::ApplyInteger(Op op, DType element, Values x) {
 // then the product.
 Node* Scalars::Divide(Op op, bool is_signed, Node* a, Node* b) {
   Node* one = ints_.Like(b, 1);
-  Node* traps = is_signed ? ints_.Compare(kLeU, ints_.Add(b, one), one)
-                          : ints_.IsZero(b);
+  Node* traps =
+      is_signed ? ints_.Compare(kLeU, ints_.Add(b, one), one) : ints_.IsZero(b);
   Node* result =
       ints_.Binary(Plus(op == Op::kRem ? kRemS : kDivS, is_signed ? 0 : 1), a,
                    ints_.Select(traps, one, b));

@@ -153,9 +153,8 @@ Node* Vectors::Extreme(Op op, int width, Node* holder, Node* challenger) {
                   {holder, challenger});
   if (IsNumber(challenger, width)) return result;
   // A lane of all ones is a NaN.
-  return lanes_.Part(
-      kVectorOr,
-      {result, ApplyFloat(Op::kNe, width, {challenger, challenger})});
+  return lanes_.Part(kVectorOr, {result, ApplyFloat(Op::kNe, width,
+                                                    {challenger, challenger})});
 }
 
 Node* Vectors::ApplyFloat(Op op, int width, Parts x) {
@@ -335,9 +334,8 @@ Value Vectors::Cast(DType to, const Value& x) {
   const DType from = x.element;
   if (to == from) return x;
   const auto constant = [&](DType type, int64_t value) {
-    return lanes_.Constant(type, x.lanes, [&](int) {
-      return Scalar::FromInt(type, value).bits;
-    });
+    return lanes_.Constant(
+        type, x.lanes, [&](int) { return Scalar::FromInt(type, value).bits; });
   };
   const auto by_part = [&](Code code) {
     Value result = x;

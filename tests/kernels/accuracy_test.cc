@@ -111,16 +111,17 @@ TEST_P(AccuracyTest, FastMethodsSpareAFilterThatIgnoresAHugePixel) {
         return Select(Eq(i[0], 1) & Eq(i[1], 1) & Eq(i[3], 5),
                       Like(dense(i), 0), dense(i));
       });
-      const Value y = b_->Reduce(
-          kF32, x.shape(), {3, 3, 32}, Combiner::kSum,
-          [&](const Index& i, const Index& r) {
-            const Dim row = i[1] + r[0] - 1;
-            const Dim column = i[2] + r[1] - 1;
-            const Expr pixel = image(0, row, column, r[2]);
-            return Guard(Ge(row, 0) & Lt(row, 10) & Ge(column, 0) & Lt(column, 10),
-                         pixel, Like(pixel, 0)) *
-                   pruned(r[0], r[1], r[2], i[3]);
-          });
+      const Value y =
+          b_->Reduce(kF32, x.shape(), {3, 3, 32}, Combiner::kSum,
+                     [&](const Index& i, const Index& r) {
+                       const Dim row = i[1] + r[0] - 1;
+                       const Dim column = i[2] + r[1] - 1;
+                       const Expr pixel = image(0, row, column, r[2]);
+                       return Guard(Ge(row, 0) & Lt(row, 10) & Ge(column, 0) &
+                                        Lt(column, 10),
+                                    pixel, Like(pixel, 0)) *
+                              pruned(r[0], r[1], r[2], i[3]);
+                     });
       EXPECT_EQ(absl::StrContains(Check(y, {{}}, {1e-4, 2e-3}), " direct "),
                 !GetParam().facts.optimize_size);
     }

@@ -224,6 +224,19 @@ TEST_P(KernelTest, QuantisationRoundsTiesToEvenAndSaturates) {
   }
 }
 
+TEST_P(KernelTest, FunctionsOfAByteAreLookedUp) {
+  for (DType type : {DType::kU8, DType::kI8}) {
+    const Value x = Input({61, 37}, type);
+    const Value gain = Input({37});
+    const Value y = b_->Map(kF32, x.shape(), [&](const Index& i) {
+      const Expr level = Cast(kF32, x(i)) * 0.03;
+      return Exp(Tanh(level)) * Erf(level) * gain(i[1]);
+    });
+    EXPECT_EQ(absl::StrContains(Check(y, {{}}, kRounding), "f32[256]"),
+              !TargetFor(GetParam()).SavesMemory());
+  }
+}
+
 TEST_P(KernelTest, PointwiseAndPoolingTakeBands) {
   const Dim batch = Symbol();
   const Value wide = Activate(Conv(Input({batch, 46, 78, 5}), 3, 1, 21));

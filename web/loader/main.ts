@@ -25,7 +25,7 @@ export async function load(given: LoadOptions = {}): Promise<Model<Values, Value
   const threads = threadCount(given, KILN_DESCRIPTION);
   const wasm = given.wasm ?? bestCode(given, threads);
   let weights = given.weights ?? KILN_FILES.weights();
-  if (KILN_PARTS && KILN_FILES.parts) weights = locateParts([weights].flat(), KILN_FILES.parts);
+  if (KILN_PARTS && KILN_FILES.parts) weights = locateParts([weights].flat(), KILN_FILES.parts, !!given.weights);
   const options = { ...given, threads, wasm, weights };
   if (threads > 1 || given.worker) {
     const address = KILN_FILES.workers().href;

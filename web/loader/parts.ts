@@ -12,9 +12,9 @@ const HEADER_BYTES = 64;
 const AT_ONCE = 3;
 const FIRST_ENDING = /\.weights\.bin(?=$|[?#])/;
 
-/** The parts that are not given lie beside the first, if it has kept its name, or else beside the loader. */
-export function locateParts(given: FileSource[], others: (() => URL)[]): FileSource[] {
-  const first = isAddress(given[0]) ? String(given[0]) : "";
+/** The parts that are not given lie beside a first that has moved and kept its name, or else where the loader says. */
+export function locateParts(given: FileSource[], others: (() => URL)[], hasMoved: boolean): FileSource[] {
+  const first = hasMoved && isAddress(given[0]) ? String(given[0]) : "";
   const locate = (beside: () => URL, k: number): FileSource =>
     FIRST_ENDING.test(first) ? first.replace(FIRST_ENDING, `.weights.${k + 2}.bin`) : beside();
   return given.length === 1 ? [...given, ...others.map(locate)] : given;

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -21,7 +22,6 @@
 #include "absl/strings/strip.h"
 #include "compiler/support/status.h"
 #include "runtime/ops/automaton.h"
-#include "absl/base/no_destructor.h"
 
 namespace kiln::importer {
 namespace {

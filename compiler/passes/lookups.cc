@@ -1,0 +1,93 @@
+// A function of one byte has only 256 values. In a quantised network, such a
+// function is an activation with the roundings before and after it.
+
+#include <ranges>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/access.h"
+#include "compiler/graph/traversal.h"
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriting.h"
+
+namespace kiln::passes {
+namespace {
+
+constexpr int kLevels = 256;
+
+bool IsByte(const Expr& e) {
+  return e.dtype() == DType::kU8 || e.dtype() == DType::kI8;
+}
+
+// For each part of `root` that is a function of one byte alone, the earliest
+// such byte.
+absl::flat_hash_map<Expr, Expr> FindArguments(const Expr& root) {
+  absl::flat_hash_map<Expr, Expr> arguments;
+  Visit(root, [&](const Expr& e) {
+    if (e.AsConstant()) return;
+    Expr byte;
+    bool is_function = e.op() != Op::kLoad;
+    for (const Expr& operand : e.operands()) {
+      if (operand.AsConstant()) continue;
+      const auto found = arguments.find(operand);
+      is_function &=
+          found != arguments.end() && (!byte || byte == found->second);
+      if (is_function) byte = found->second;
+    }
+    if (is_function && byte) {
+      arguments[e] = byte;
+    } else if (IsByte(e)) {
+      arguments[e] = e;
+    }
+  });
+  return arguments;
+}
+
+Expr WithLookups(const Expr& root, const Node& node, const CostModel& costs) {
+  const absl::flat_hash_map<Expr, Expr> arguments = FindArguments(root);
+  absl::flat_hash_set<Expr> outermost = {root};
+  std::vector<Expr> parts;
+  Visit(root, [&](const Expr& e) {
+    const auto own = arguments.find(e);
+    if (own != arguments.end() && own->second != e) {
+      parts.push_back(e);
+    } else {
+      outermost.insert(e.operands().begin(), e.operands().end());
+    }
+  });
+  Expr result = root;
+  // From the root down, so that each is still there to be found.
+  for (const Expr& function : std::views::reverse(parts)) {
+    if (!outermost.contains(function)) continue;
+    const Expr& byte = arguments.at(function);
+    if (ComputeType(function.dtype()) != function.dtype() ||
+        function.dtype() == DType::kString ||
+        !costs.ChooseLookup(node, Cost(function) - Cost(byte))) {
+      continue;
+    }
+    const Expr level =
+        Bitcast(byte.dtype(), Cast(DType::kU8, Axes({kLevels})[0]));
+    const Value table = Folded(Map{Replace(function, byte, level)},
+                               function.dtype(), {kLevels});
+    result = Replace(result, function, table(Bitcast(DType::kU8, byte)));
+  }
+  return result;
+}
+
+}  // namespace
+
+void UseLookups(Graph& graph, const CostModel& costs) {
+  ForEachRegion(graph.body, [&](Region& region) {
+    for (Node& node : region.nodes) {
+      if (Map* map = node.As<Map>()) {
+        map->body = WithLookups(map->body, node, costs);
+      } else if (Reduce* reduce = node.As<Reduce>()) {
+        reduce->epilogue = WithLookups(reduce->epilogue, node, costs);
+      }
+    }
+  });
+}
+
+}  // namespace kiln::passes
