@@ -99,7 +99,7 @@ class ReplacingTest(TargetWorkspace):
             self.write(f"tmp/kiln-scratch-{name}/.kiln-in-use", "")
         with (self.folder / "tmp/kiln-scratch-living/.kiln-in-use").open() as holder:
             fcntl.flock(holder, fcntl.LOCK_EX)
-            self.succeeds(*COMPILE, *EXTRAS, env=os.environ | {"TMPDIR": f"{self.folder}/tmp"})
+            self.succeeds(*RUN, env=os.environ | {"TMPDIR": f"{self.folder}/tmp"})
         self.assertEqual(os.listdir(self.folder / "tmp"), ["kiln-scratch-living"])
 
     def test_compiles_at_once(self):

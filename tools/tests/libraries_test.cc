@@ -11,7 +11,6 @@
 #include "onnx/checker.h"
 
 LLD_HAS_DRIVER(elf)
-LLD_HAS_DRIVER(wasm)
 
 extern "C" const char kiln_embedded_greeting[];
 extern "C" const size_t kiln_embedded_greeting_size;
@@ -30,14 +29,12 @@ TEST(Toolchain, CatchesOnnxExceptions) {
                onnx::checker::ValidationError);
 }
 
-TEST(Toolchain, RunsBothLinkersInProcess) {
-  for (const char* linker : {"wasm-ld", "ld.lld"}) {
-    std::string output;
-    llvm::raw_string_ostream stream(output);
-    lld::lldMain({linker, "--version"}, stream, stream,
-                 {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
-    EXPECT_THAT(output, testing::HasSubstr("LLD 21."));
-  }
+TEST(Toolchain, RunsTheLinkerInProcess) {
+  std::string output;
+  llvm::raw_string_ostream stream(output);
+  lld::lldMain({"ld.lld", "--version"}, stream, stream,
+               {{lld::Gnu, &lld::elf::link}});
+  EXPECT_THAT(output, testing::HasSubstr("LLD 21."));
 }
 
 TEST(Toolchain, PutsThePinnedNodeOnThePath) {
