@@ -230,7 +230,7 @@ TEST_P(KernelTest, FunctionsOfAByteAreLookedUp) {
     const Value gain = Input({37});
     const Value y = b_->Map(kF32, x.shape(), [&](const Index& i) {
       const Expr level = Cast(kF32, x(i)) * 0.03;
-      return Exp(Tanh(level)) * Erf(level) * gain(i[1]);
+      return Exp(Tanh(level)) * Erf(Tanh(Exp(level))) * gain(i[1]);
     });
     EXPECT_EQ(absl::StrContains(Check(y, {{}}, kRounding), "f32[256]"),
               !TargetFor(GetParam()).SavesMemory());
