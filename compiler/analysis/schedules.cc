@@ -81,13 +81,19 @@ std::string_view Fault(const Node& node, const Target& target) {
   const bool guarded = reduce.direct || IsInteger(reduce.body.dtype());
   switch (schedule.kernel) {
     case Kernel::kColumns:
-      return "";
+      if (schedule.columns == 1) return "";
+      [[fallthrough]];
     case Kernel::kRows:
     case Kernel::kWindows: {
       LoopSpace space(target);
       const ReductionLoops loops(space, node,
                                  node.output()(Axes(node.output().shape())));
       if (loops.taps.empty()) return "is of a node that reduces nothing";
+      if (schedule.kernel == Kernel::kColumns) {
+        return loops.taps.size() == 1 && IsAxis(loops.last)
+                   ? ""
+                   : "is not of a reduction across rows";
+      }
       return schedule.kernel == Kernel::kRows || loops.HasWindows()
                  ? ""
                  : "is not of small windows";

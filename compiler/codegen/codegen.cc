@@ -84,7 +84,11 @@ class BackEndPasses : public llvm::legacy::PassManager {
     }
     // Strength reduction forgets that addresses do not wrap, without which a
     // constant cannot be the offset of a WebAssembly load.
-    if (wasm_ && pass->getPassName() == "Loop Strength Reduction") {
+    const bool loses_offsets =
+        wasm_ && pass->getPassName() == "Loop Strength Reduction";
+    // A select on a model's data would become a branch that cannot be
+    // predicted.
+    if (loses_offsets || pass->getPassName() == "X86 cmov Conversion") {
       delete pass;
     } else {
       PassManager::add(pass);

@@ -16,19 +16,12 @@ constexpr int64_t kMostColumns = 1024;
 // Fewer are faster one at a time, with the total in a register.
 constexpr int64_t kFewestColumns = 4;
 
-DType TotalType(const PrefixScan& scan) {
-  const bool drifts = IsFloat(scan.input.dtype()) &&
-                      scan.combiner == Combiner::kSum &&
-                      scan.input.dim(scan.axis).upper() > kMostSingleTerms;
-  return drifts ? DType::kF64 : ComputeType(scan.input.dtype());
-}
-
 class ScanGenerator {
  public:
-  ScanGenerator(Frame& frame, const Node& node) : b_(frame.builder()) {
+  ScanGenerator(Frame& frame, const Node& node, DType type)
+      : b_(frame.builder()) {
     const PrefixScan& scan = *node.As<PrefixScan>();
     const Index axes = Axes(node.output().shape());
-    const DType type = TotalType(scan);
     start_ = Identity(scan.combiner, type);
     total_ = Expr::Accumulator(type);
     next_ = frame.Lower(Expr::Apply(ToOp(scan.combiner),
@@ -123,7 +116,25 @@ class ScanGenerator {
 }  // namespace
 
 Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range) {
-  return ScanGenerator(e.frame(), node).Emit(e, range);
+  const PrefixScan& scan = *node.As<PrefixScan>();
+  const DType usual = ComputeType(scan.input.dtype());
+  const Dim terms = scan.input.dim(scan.axis);
+  Dim tasks;
+  const auto totals_in = [&](DType type) {
+    return [&, type] {
+      Emitter inner = e;
+      tasks = ScanGenerator(e.frame(), node, type).Emit(inner, range);
+    };
+  };
+  if (usual != DType::kF32 || scan.combiner != Combiner::kSum) {
+    totals_in(usual)();
+  } else if (e.target().optimize_size && terms.upper() > kMostSingleTerms) {
+    totals_in(DType::kF64)();
+  } else {
+    e.builder().If(e.Emit(Le(terms, kMostSingleTerms)), totals_in(usual),
+                   totals_in(DType::kF64));
+  }
+  return tasks;
 }
 
 }  // namespace kiln::kernels

@@ -45,7 +45,11 @@ class ReduceGenerator {
       return EmitWindows(e, range);
     return ForEachRow(e, loops_.axes, range, Expr(),
                       [&](Emitter& row, const Stretch& stretch) {
-                        ReduceColumns(row, stretch);
+                        if (schedule_.columns > 1) {
+                          SweepColumns(row, stretch);
+                        } else {
+                          ReduceColumns(row, stretch);
+                        }
                       });
   }
 
@@ -188,6 +192,57 @@ class ReduceGenerator {
         },
         SuitsMask(row.target(), loops_.last,
                   {loops_.body, loops_.epilogue, loops_.place}));
+  }
+
+  // Long rows are read in the order of memory, several at a time. The totals of
+  // `schedule_.columns` outputs wait in scratch, as f64 if they could drift.
+  void SweepColumns(Emitter& row, const Stretch& stretch) {
+    KILN_CHECK(loops_.taps.size() == 1);
+    const Dim tap = loops_.taps[0];
+    const bool drifts =
+        loops_.combiner == Combiner::kSum && loops_.type == DType::kF32;
+    const DType type = drifts ? DType::kF64 : loops_.type;
+    Frame& frame = row.frame();
+    const Value totals(type, {schedule_.columns});
+    frame.Bind(totals,
+               b_.Offset(frame.scratch(),
+                         row.Index(frame.ReserveScratch(totals.byte_size()))));
+    const Dim first = frame.NewAxis(Extent(loops_.last));
+    const Expr kept = frame.Lower(totals(loops_.last - first));
+    b_.For(stretch.begin, stretch.end, schedule_.columns, [&](Reg begin) {
+      const Stretch part = {
+          begin,
+          b_.Min(stretch.end, b_.Add(begin, b_.Index(schedule_.columns))),
+          stretch.residue == 0 ? stretch.residue : std::nullopt};
+      const auto for_columns = [&](Emitter e, const auto& body) {
+        ForEachVector(e, loops_.last, part, lanes_, 1,
+                      [&](Emitter& at, int) { body(at); });
+      };
+      Emitter e = row.With(first, begin);
+      for_columns(e, [&](Emitter& at) {
+        at.Store(kept, at.Emit(Identity(loops_.combiner, type)));
+      });
+      const auto add_rows = [&](Dim from, Dim to, int rows) {
+        const Op op = ToOp(loops_.combiner);
+        Expr terms = loops_.body;
+        for (int k = 1; k < rows; ++k) {
+          terms = Expr::Apply(op, {terms, Shift(loops_.body, tap, k)});
+        }
+        b_.For(e.Index(from), e.Index(to), rows, [&](Reg i) {
+          for_columns(e.With(tap, i), [&](Emitter& at) {
+            at.Store(kept, at.Emit(Expr::Apply(op, {kept, Cast(type, terms)})));
+          });
+        });
+      };
+      const Dim grouped =
+          FloorDiv(Extent(tap), schedule_.rows) * schedule_.rows;
+      add_rows(0, grouped, schedule_.rows);
+      add_rows(grouped, Extent(tap), 1);
+      for_columns(e, [&](Emitter& at) {
+        Finish(at, at.Emit(Cast(loops_.type, kept)), loops_.epilogue,
+               loops_.place);
+      });
+    });
   }
 
   // Neighbouring windows share their weights and most of their input, so

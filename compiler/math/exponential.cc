@@ -130,6 +130,23 @@ Expr PreciseExp(const DoubleWord& x) {
   return (head.high + tail) * half.power * NearestExponent(n - half.n, 1).power;
 }
 
+// Of f32s, with `x` not negative. It works in f64, but only to 32 bits.
+Expr SinglePower(const Expr& x, const Expr& y) {
+  const auto wide = [](const Expr& e) { return Cast(DType::kF64, e); };
+  const FloatFormat f(wide(x));
+  const auto [exponent, fraction] = Decompose(x);
+  const Expr s = wide(fraction) / (wide(fraction) + 2.0);
+  const Expr z = s * s;
+  const Expr log =
+      MulAdd(s, MulAdd(z, f.ShallowPolynomial(z, kPowLogF64), f(2)),
+             wide(WithLogLimits(x, exponent)) * std::numbers::ln2);
+  const Expr product = Clamp(wide(y) * log, -110, 90);
+  const auto [n, power] = NearestExponent(product, std::numbers::ln2);
+  const Expr r = MulAdd(n, f(-std::numbers::ln2), product);
+  const Expr exp = MulAdd(r * r, f.ShallowPolynomial(r, kPowExpF64), r + 1.0);
+  return Cast(DType::kF32, exp * power);
+}
+
 // Null unless `y` is a small multiple of a quarter.
 Expr PowByProducts(const Expr& x, double y) {
   const FloatFormat f(x);
@@ -232,11 +249,9 @@ Expr ExpandPow(const Expr& x, const Expr& y) {
   }
   const FloatFormat f(x);
   const Expr base = Abs(x);
-  Expr result =
-      x.dtype() == DType::kF32
-          ? Cast(DType::kF32, ExpandExp(Cast(DType::kF64, y) *
-                                        ExpandLog(Cast(DType::kF64, base))))
-          : PreciseExp(DoubleWord{y, f(0)} * PreciseLog(base));
+  Expr result = x.dtype() == DType::kF32
+                    ? SinglePower(base, y)
+                    : PreciseExp(DoubleWord{y, f(0)} * PreciseLog(base));
   result = Select(Eq(base, 1.0) | Eq(y, 0.0), f(1), result);
   const Expr whole = Eq(Round(y), y);
   const Expr odd = whole & Ne(Round(y * 0.5), y * 0.5);

@@ -14,6 +14,8 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
   constexpr int kCheapTerm = 8;
   constexpr int64_t kRowsAhead = 16;
   constexpr int64_t kShortRow = 256;
+  // Their totals stay in the first cache.
+  constexpr int kSweptColumns = 2048;
   LoopSpace space(target_);
   const ReductionLoops loops(space, node,
                              node.output()(Axes(node.output().shape())));
@@ -21,12 +23,13 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
     return {.rows = target_.optimize_size ? 1 : kLoopSums};
 
   const int lanes = target_.Lanes(ByteSize(loops.type));
+  // A batch of one would be about as fast either way.
+  const auto most = [&](Dim axis) {
+    return expected_.IsGiven(Extent(axis)) ? expected_(Extent(axis))
+                                           : Extent(axis).upper();
+  };
   const auto busy_lanes = [&](Dim axis) {
-    // A batch of one would be as fast either way.
-    const int64_t extent = expected_.IsGiven(Extent(axis))
-                               ? expected_(Extent(axis))
-                               : Extent(axis).upper();
-    return static_cast<double>(std::min<int64_t>(extent, lanes)) /
+    return static_cast<double>(std::min<int64_t>(most(axis), lanes)) /
            (1 + lanes * CountGathers(loops.body, axis));
   };
   const bool sums = loops.combiner == Combiner::kSum && IsFloat(loops.type);
@@ -54,6 +57,14 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
   }
   if (sums) schedule.depth = MatchProduct(node) ? kProductInterval : kInterval;
   schedule.rows = target_.optimize_size ? 1 : kLoopSums;
+  if (schedule.kernel == Kernel::kColumns && !target_.optimize_size &&
+      loops.taps.size() == 1 && !loops.term.condition && !MatchProduct(node) &&
+      Cost(loops.body) <= kCheapTerm &&
+      CountGathers(loops.body, loops.last) == 0 &&
+      expected_(Extent(loops.last)) >= kSweptColumns &&
+      most(loops.taps[0]) >= kRowsAhead && AskWhether("sweep", {&node}, true)) {
+    return {.rows = 2 * kLoopSums, .columns = kSweptColumns};
+  }
   // Hardware does not fetch far enough ahead of short rows with gaps between
   // them, such as one head's in a cache.
   const bool by_rows = schedule.kernel == Kernel::kRows;

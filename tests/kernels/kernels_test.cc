@@ -145,6 +145,20 @@ TEST_P(KernelTest, MaximumKeepsNanInAnyLane) {
         {{0}, {1}, {9}, {150}});
 }
 
+TEST_P(KernelTest, LongRowsAreReducedInTheOrderOfMemory) {
+  for (const Combiner combiner : {Combiner::kSum, Combiner::kMax}) {
+    const Value x = Input({2, Symbol(), 4501});
+    const std::string text =
+        Check(Activate(b_->Reduce(kF32, {2, 4501}, {x.dim(1)}, combiner,
+                                  [&](const Index& i, const Index& r) {
+                                    return x(i[0], r[0], i[1]);
+                                  })),
+              {{0}, {3}, {22}});
+    EXPECT_EQ(absl::StrContains(text, "columns 2048"),
+              !GetParam().facts.optimize_size);
+  }
+}
+
 TEST_P(KernelTest, SoftmaxIsOneKernel) {
   const Dim rows = Symbol();
   EXPECT_THAT(Check(Softmax(Input({rows, Symbol()})),
