@@ -162,6 +162,13 @@ def _log_softmax(attributes: Attributes, x: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis, keepdims=True)))
 
 
+def _reduce_mean(attributes: Attributes, x: Array, axes: Sequence[int] = ()) -> Array:
+    """The mean of no elements is 0, as in onnxruntime."""
+    over = tuple(attributes.get("axes", axes)) or None
+    total: Array = x.sum(over, x.dtype, keepdims=bool(attributes.get("keepdims", 1)))
+    return (total / max(x.size // max(total.size, 1), 1)).astype(x.dtype)
+
+
 _OWN: dict[str, Callable[..., Array]] = {
     "AveragePool": _average_pool,
     "BatchNormalization": _batch_normalization,
@@ -173,6 +180,7 @@ _OWN: dict[str, Callable[..., Array]] = {
     "LogSoftmax": _log_softmax,
     "MaxPool": _max_pool,
     "Pad": _pad,
+    "ReduceMean": _reduce_mean,
     "Resize": _resize,
     "Softplus": lambda _attributes, x: np.logaddexp(x, 0),
     "Squeeze": lambda attributes, x, axes=(): x.squeeze(tuple(attributes.get("axes", axes))),
