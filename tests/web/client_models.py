@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-WORDS = ["[UNK]", "[END]", *"the a cat dog sat ran on under mat tree big small and very".split()]
+TEXT = "the a cat dog sat ran on under mat tree big small and very"
+WORDS = ["[UNK]", "[END]", *TEXT.split()]
 WIDTH = 16
 RANDOM = np.random.default_rng(0)
 
@@ -27,11 +28,11 @@ STEP = """
 """
 
 
-def cache_ports(prefix, length):
+def cache_ports(prefix: str, length: str) -> tuple[list[str], str]:
     return [f'"{prefix}.{part}"' for part in ("key", "value")], f"float[B,1,{length},{WIDTH}]"
 
 
-def decoder(part, more_inputs, tail):
+def decoder(part: str, more_inputs: str, tail: str) -> str:
     (past_key, past_value), past = cache_ports(f"past_key_values.0{part}", "past")
     (key, value), present = cache_ports(f"present.0{part}", "total")
     step = STEP.format(key=key, value=value, past_key=past_key, past_value=past_value)
@@ -40,7 +41,7 @@ def decoder(part, more_inputs, tail):
         {{ {step} {tail} logits = MatMul(hidden, head) }}"""
 
 
-def save(folder, name, graph, external=False):
+def save(folder: Path, name: str, graph: str, external: bool = False) -> None:
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> {graph}')
     shapes = {
         "table": (len(WORDS), WIDTH),
@@ -67,7 +68,7 @@ def save(folder, name, graph, external=False):
     )
 
 
-def describe(folder, **config):
+def describe(folder: Path, **config: object) -> None:
     tokenizer = {
         "added_tokens": [{"id": len(WORDS), "content": "<|notimestamps|>", "special": True}],
         "normalizer": None,
@@ -106,7 +107,7 @@ def describe(folder, **config):
         (folder / f"{name}.json").write_text(json.dumps(contents))
 
 
-def main(root):
+def main(root: Path) -> None:
     hidden = f"float[B,T,{WIDTH}] last_hidden_state"
     graph = f"g ({TOKENS}) => ({hidden}) {{ {ENCODER} last_hidden_state = Tanh(hidden) }}"
     save(root / "embedder", "model", graph, external=True)

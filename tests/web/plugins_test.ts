@@ -129,7 +129,9 @@ await test("Vite's development server follows a change of the model", async () =
   try {
     await development.listen();
     assert.equal(await resultAt(development.resolvedUrls?.local[0] ?? ""), EXPECTED);
-    await Promise.all([page.waitForNavigation(), writeModel(2)]);
+    const reloading = page.waitForNavigation();
+    writeModel(2);
+    await reloading;
     assert.equal(String(await page.evaluate("result")), "100002,100002");
   } finally {
     await development.close();

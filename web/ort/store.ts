@@ -21,18 +21,19 @@ async function openCache(): Promise<Store> {
   return {
     read: (slot, name) => cache.match(keyOf(slot, name)),
     // Two tabs take turns, so that a slot never mixes their builds.
-    write: (slot, files) =>
-      navigator.locks.request(CACHE, async () => {
+    async write(slot, files) {
+      await navigator.locks.request(CACHE, async () => {
         const keys = await cache.keys();
         const kept = [...new Set(keys.map(slotOf))].filter((other) => other !== slot).slice(1 - MOST_SLOTS);
         for (const key of keys) if (!kept.includes(slotOf(key))) await cache.delete(key);
         for (const [name, bytes] of files) await cache.put(keyOf(slot, name), new Response(bytes));
-      }),
+      });
+    },
   };
 }
 
 function openFolder(disk: NonNullable<typeof fs>): Store {
-  const { join } = process.getBuiltinModule("path");
+  const join = (...parts: string[]): string => process.getBuiltinModule("path").join(...parts);
   const { KILN_CACHE_DIR, XDG_CACHE_HOME } = process.env;
   const caches = XDG_CACHE_HOME || join(process.getBuiltinModule("os").homedir(), ".cache");
   const root = join(KILN_CACHE_DIR || join(caches, "kiln"), "web");

@@ -120,7 +120,7 @@ function portsOf(facts: Facts): Port[] {
 }
 
 function offer(bundle: Files, name: string): void {
-  const zip = new Blob([zipSync(bundle, { level: 0 }) as Uint8Array<ArrayBuffer>], { type: "application/zip" });
+  const zip = new Blob([zipSync(bundle, { level: 0 })], { type: "application/zip" });
   download.href = URL.createObjectURL(zip);
   download.download = `${name.replace(/\.\w+$/, "")}.zip`;
   download.textContent = `Download the bundle (${formatBytes(zip.size)})`;
