@@ -99,7 +99,8 @@ class ReplacingTest(TargetWorkspace):
             self.write(f"tmp/kiln-scratch-{name}/.kiln-in-use", "")
         with (self.folder / "tmp/kiln-scratch-living/.kiln-in-use").open() as holder:
             fcntl.flock(holder, fcntl.LOCK_EX)
-            self.succeeds(*RUN, env=os.environ | {"TMPDIR": f"{self.folder}/tmp"})
+            command = RUN if IS_WASM else [*COMPILE, *EXTRAS]
+            self.succeeds(*command, env=os.environ | {"TMPDIR": f"{self.folder}/tmp"})
         self.assertEqual(os.listdir(self.folder / "tmp"), ["kiln-scratch-living"])
 
     def test_compiles_at_once(self):
