@@ -5,6 +5,7 @@ packages (`@node_modules//:NAME`) that it uses. At run time:
 
 - The programs of //third_party that are in `data` are on PATH.
 - $RUNFILES_DIR/kiln is the root of the sources; a test also starts there.
+- $HOME is set, also in a test or an action, whose user may have no other home.
 - Node runs TypeScript as it is, and Python imports from the root of the sources.
 - Under `bazel run`, a binary starts in the user's directory. Files named in
   `args` by $(rootpath) are therefore relative to $RUNFILES_DIR/kiln.
@@ -19,6 +20,7 @@ _LAUNCHER = """#!/bin/sh
 if [ -d "$0.runfiles" ]; then RUNFILES_DIR=$0.runfiles; fi
 RUNFILES_DIR=$(cd "${{RUNFILES_DIR:-${{0%.runfiles/*}}.runfiles}}" && pwd) || exit 1
 for bin in "$RUNFILES_DIR"/{prefix}kiln_*/bin; do PATH=$bin:$PATH; done
+export HOME="${{HOME:-${{TEST_TMPDIR:-$PWD}}}}"
 export RUNFILES_DIR PATH PYTHONPATH="$RUNFILES_DIR/{workspace}"
 if [ -z "$TEST_SRCDIR" ] && [ -n "$BUILD_WORKING_DIRECTORY" ]; then
   cd "$BUILD_WORKING_DIRECTORY" || exit 1

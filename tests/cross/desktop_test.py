@@ -52,7 +52,7 @@ class DesktopTest(Workspace):
             triple = f"{architecture}-apple-macos11"
             objects = self.bundles(triple)
             flags = ("-Wall", "-Wextra", "-Werror", "-ffreestanding", "-fno-stack-protector", "-I.")
-            self.execute(*CLANG, f"--target={triple}", *flags, "-c", PROGRAM)
+            self.execute(*CLANG, f"--target={triple}", "-nostdlibinc", *flags, "-c", PROGRAM)
             platform = ("-arch", architecture, "-platform_version", "macos", "11", "11")
             link = ("-fatal_warnings", "-all_load", "-e", "_start", "-o", "app")
             self.execute("ld.lld", "-flavor", "darwin", *platform, *link, "desktop.o", *objects)
