@@ -21,6 +21,8 @@ std::vector<double> WinogradPoints(int side, bool integer) {
   if (integer) return {1, 2};
   // These lose less precision than the usual 1 and 2.
   if (side <= 6) return {0.625, 1.5};
+  // Without 0 among them, the last output would lose the most.
+  if (side == 7) return {0.25, 0.875, 1.75};
   return {0.5, 1, 2};
 }
 

@@ -10,8 +10,6 @@ namespace kiln::kernels {
 namespace {
 
 constexpr int kRowLength = 4;  // outputs in a round of a loop
-// Of the mean size of what is made together.
-constexpr double kLeastShare = 0.125;
 
 // In pairs, so that the additions overlap.
 Reg Total(loops::LoopBuilder& b, absl::Span<const Reg> values) {
@@ -64,6 +62,11 @@ Reg Sum(Emitter e, const DirectSums& direct, loops::Type type) {
 
 }  // namespace
 
+Expr Magnification(Dim position) {
+  return Select(Eq(position, 0) | Eq(position, 3), Expr::Float(DType::kF32, 2),
+                Expr::Float(DType::kF32, 1));
+}
+
 void StoreGuarded(Emitter& e, absl::Span<const Reg> outputs,
                   absl::Span<const Reg> witnesses, const DirectSums& direct,
                   const Expr& epilogue, const Expr& place) {
@@ -94,7 +97,7 @@ void StoreGuarded(Emitter& e, absl::Span<const Reg> outputs,
   const Reg total = b.ReduceLanes(Combiner::kSum, Total(b, sizes));
   // One channel that is large enough shows that an output's inputs are. Chance
   // alone would often make all of one or two channels small.
-  const double share = (type.lanes >= 4 ? kLeastShare : kLeastShare / 16) /
+  const double share = (type.lanes >= 4 ? 1 : 1.0 / 16) /
                        static_cast<double>(sizes.size() * type.lanes);
   // It is NaN, which nothing reaches, unless all is finite.
   const Reg bar = b.Apply(
@@ -103,9 +106,11 @@ void StoreGuarded(Emitter& e, absl::Span<const Reg> outputs,
   const loops::Variable trusted = b.NewVariable(e.Emit(Expr::Bool(true)));
   for_each([&](Emitter& at, Dim k) {
     const Reg size = b.Apply(Op::kAbs, {b.Load(type, slot(at, k))});
-    const Reg fine = b.Apply(
-        Op::kOr, {b.ReduceLanes(Combiner::kMax, b.Apply(Op::kLe, {bar, size})),
-                  at.Emit(Not(of(direct.exists, k)))});
+    const Reg least = b.Mul(bar, at.Emit(of(direct.least_share, k)));
+    const Reg fine =
+        b.Apply(Op::kOr,
+                {b.ReduceLanes(Combiner::kMax, b.Apply(Op::kLe, {least, size})),
+                 at.Emit(Not(of(direct.exists, k)))});
     b.Set(trusted, b.Apply(Op::kAnd, {b.Get(trusted), fine}));
   });
   b.If(b.Apply(Op::kNot, {b.Get(trusted)}), [&] {

@@ -17,7 +17,16 @@ struct DirectSums {
   Expr exists;  // false for one past the edge
   Expr term;
   Index taps;
+  // An f32. It is larger for an output whose rounding the method magnifies
+  // more.
+  Expr least_share;
 };
+
+// Of the mean size of what is made together. An output below it is not trusted.
+inline constexpr double kLeastShare = 0.125;
+
+// The first and last of a tile's four outputs get twice the others' error.
+Expr Magnification(Dim position);
 
 // Takes vectors of outputs that a fast method made together, and `witnesses`,
 // other values on the way that show how large its inputs were. Stores

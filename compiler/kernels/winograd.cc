@@ -148,11 +148,17 @@ Dim EmitWinogradOutput(Emitter& e, const Node& node, const Expr& destination,
       frame.Lower(at_pixel(TransformedData(reduce, channel), 0));
   const Expr epilogue = lower(reduce.epilogue);
   const Expr place = lower(destination);
+  // Chance leaves all of four channels small more often than all of eight.
+  const double share =
+      kLeastShare * (e.target().Lanes(sizeof(float)) > 4 ? 0.5 : 0.375);
   const DirectSums direct{
       which,
       Lt(down * side + FloorDiv(which, side), output.dim(1)) &
           Lt(across * side + Mod(which, side), output.dim(2)),
-      lower(reduce.direct), DirectAxes(node)};
+      lower(reduce.direct), DirectAxes(node),
+      side == 2 ? Expr::Float(DType::kF32, kLeastShare)
+                : Magnification(FloorDiv(which, side)) *
+                      Magnification(Mod(which, side)) * share};
   const Index tiles = ProperAxes({axes[0], down, across});
   WinogradTransforms transforms(b);
   const auto transform = [&](Emitter& at, int) {

@@ -105,6 +105,8 @@ Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination,
   axes = SimplifyAxes(frame, axes,
                       {&product, &epilogue, &place, &exists, &direct});
 
+  // A longer window is magnified more.
+  const double share = side > kLineTile + 2 ? 1.5 * kLeastShare : kLeastShare;
   WinogradTransforms transforms(b);
   const auto transform = [&](Emitter& at, int) {
     Line patch;
@@ -113,8 +115,10 @@ Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination,
     }
     const Line sums = transforms.Output(patch, kLineTile);
     if (reduce.direct) {
-      StoreGuarded(at, sums, {patch[1]},
-                   {step, exists, direct, DirectAxes(node)}, epilogue, place);
+      StoreGuarded(
+          at, sums, {patch[1]},
+          {step, exists, direct, DirectAxes(node), Magnification(step) * share},
+          epilogue, place);
       return;
     }
     for (int k = 0; k < kLineTile; ++k) {

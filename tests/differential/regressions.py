@@ -7,6 +7,7 @@ import numpy as np
 from tests.differential.case import Case
 from tests.differential.graph import Graph, Value
 from tests.differential.inputs import not_finite, plain
+from tests.differential.reference import Array
 
 
 def _fixed(g: Graph, *shape: int) -> Value:
@@ -54,12 +55,23 @@ def nan_beside_the_short_phases_of_a_transposed_convolution(g: Graph) -> Value:
     return g.op("ConvTranspose", x, _fixed(g, 4, 3, 3, 4), strides=[2, 3])
 
 
+def rows_after_far_larger_ones(g: Graph) -> Value:
+    """The last output of a Winograd tile leaves out the large row, but gets its rounding."""
+
+    def steps(x: Array, _numbers: np.random.Generator) -> None:
+        x *= np.array([1, 1, 1, 700, 1, 2100, 1, 1, 1, 1, 1, 220, 14])[:, None]
+
+    x = g.input([2, 24, 13, 40], flavour=steps)
+    return g.op("Conv", x, _fixed(g, 32, 24, 11, 1), pads=[5, 0, 5, 0])
+
+
 _BUILDERS: list[Callable[[Graph], Value]] = [
     window_that_is_one_column,
     window_whose_epilogue_divides_the_row,
     product_under_a_guard,
     volume_that_could_outgrow_webassembly,
     nan_beside_the_short_phases_of_a_transposed_convolution,
+    rows_after_far_larger_ones,
 ]
 
 
