@@ -69,6 +69,18 @@ TEST_P(AccuracyTest, LongSumsDoNotDrift) {
   }
 }
 
+TEST_P(AccuracyTest, RunningSumsDoNotDrift) {
+  for (const int columns : {1, 11}) {
+    const Value x = Steady({Symbol(), columns}, 0.1);
+    const Value terms = b_->Map(kF32, x.shape(), [&](const Index& i) {
+      return Select(Eq(i[0], 70) & Eq(i[1], 2),
+                    Like(x(i), std::numeric_limits<double>::infinity()), x(i));
+    });
+    Check(b_->PrefixScan(terms, 0, Combiner::kSum), {{0}, {64}, {65}, {30'003}},
+          {4e-6, 0});
+  }
+}
+
 TEST_P(AccuracyTest, EqualNumbersAreTheirOwnMean) {
   const Dim length = Symbol();
   const Value x = Steady({3, length}, 1234.567);

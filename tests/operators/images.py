@@ -145,6 +145,9 @@ def sampling() -> Iterator[Case]:
             y = reference("GridSample", wide, grid / 6, **attributes)
         yield Case("GridSample", [x, grid], attributes, [y])
     yield Case("GridSample", [r(1, 2, 6), r(1, 9, 1) * 1.5])
+    for padding in ("zeros", "border"):
+        many_channels = [r(2, 11, 4, 5), r(2, 3, 7, 2) * 1.5]
+        yield Case("GridSample", many_channels, {"padding_mode": padding})
     yield Case("AffineGrid", [r(2, 2, 3), ints(2, 1, 3, 5)], {"align_corners": 1})
 
 

@@ -145,8 +145,8 @@ await test("sizes that depend on data, and failed runs, leak nothing", async () 
 await test("element types follow onnxruntime-web's conventions", async () => {
   const model = await loadGraph(
     "types",
-    `g (float16[1] h, bool[2] b, int4[3] n, uint64[1] u, string[N] s)
-      => (float[1] hf, int32[2] bi, int8[3] nb, uint4[3] nu, uint64[1] uu, string[N] ss) {
+    `g (float16[1] h, bool[6] b, int4[3] n, uint64[1] u, string[N] s)
+      => (float[1] hf, int32[6] bi, int8[3] nb, uint4[3] nu, uint64[1] uu, string[N] ss) {
       hf = Cast<to = 1>(h)
       bi = Cast<to = 6>(b)
       nb = Cast<to = 3>(n)
@@ -160,14 +160,14 @@ await test("element types follow onnxruntime-web's conventions", async () => {
   const s = { type: "string", data: ["\ufeffa", "", "é🔥"], dims: [3] };
   const inputs = {
     h: { type: "float16", data: Uint16Array.of(0xc100), dims: [1] },
-    b: { type: "bool", data: Uint8Array.of(0, 2), dims: [2] },
+    b: { type: "bool", data: Uint8Array.of(255, 0, 2, 128, 0, 2), dims: [6] },
     n: { type: "int4", data: Uint8Array.of(0xe1, 0x07), dims: [3] },
     u,
     s,
   };
   assert.deepEqual(await model.run(inputs), {
     hf: floats([-2.5]),
-    bi: { type: "int32", data: Int32Array.of(0, 1), dims: [2] },
+    bi: { type: "int32", data: Int32Array.of(1, 0, 1, 1, 0, 1), dims: [6] },
     nb: { type: "int8", data: Int8Array.of(1, -2, 7), dims: [3] },
     nu: { type: "uint4", data: Uint8Array.of(0x21, 0x07), dims: [3] },
     uu: u,

@@ -79,3 +79,12 @@ export function copyElements(
     for (let at = write >>> 3; rest; at++, rest >>= 8) output[at] = (output[at] ?? 0) | rest;
   }
 }
+
+/** Makes any byte but 0 a 1. It takes four at once, or it would outlast most runs. */
+export function normaliseBools(aligned: Uint8Array): void {
+  const words = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length >>> 2);
+  for (let i = 0; i < words.length; i++) {
+    words[i] = ((((words[i] & 0x7f7f7f7f) + 0x7f7f7f7f) | words[i]) >> 7) & 0x01010101;
+  }
+  for (let i = 4 * words.length; i < aligned.length; i++) aligned[i] &&= 1;
+}

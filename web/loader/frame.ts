@@ -1,5 +1,5 @@
 import type { OutputSlot, Slot } from "./description.ts";
-import { byteLength, bytesOf, type Data, elementCount, type Flat } from "./elements.ts";
+import { byteLength, bytesOf, type Data, elementCount, type Flat, normaliseBools } from "./elements.ts";
 import { type Engine, writeStrings } from "./engine.ts";
 import { fail } from "./errors.ts";
 import type { Sizes } from "./sizes.ts";
@@ -94,10 +94,7 @@ export class Frame {
     const target = heap.bytes(start, byteLength(slot, count));
     if (data) target.set(bytesOf(data));
     else target.fill(0);
-    if (KILN_EXTRAS && slot.type === "bool") {
-      // Any byte but 0 becomes 1. A callback or a branch for each would outlast most runs.
-      for (let i = 0; i < count; i++) target[i] = (target[i] + 255) >> 8;
-    }
+    if (KILN_EXTRAS && slot.type === "bool") normaliseBools(target);
   }
 
   run(seed?: number | bigint): void {

@@ -100,7 +100,11 @@ absl::StatusOr<Value> FitTogether(OpContext& op, std::vector<Value> parts,
     if (fits != Expr::Bool(false)) fits = fits | Eq(part.dim(axis), 0);
     KILN_RETURN_IF_ERROR(op.b.Require(
         fits, Mismatch(first, part == first ? other : part, axis)));
-    part = WithShape(op.b, part, shape);
+    // Only an image gains from a view that passes see through, which for an
+    // input of the model would be one more copy.
+    const bool is_image = part.rank() >= 4 && (part.dim(1).is_constant() ||
+                                               part.dim(-1).is_constant());
+    part = is_image ? WithShape(op.b, part, shape) : op.b.Reshape(part, shape);
   }
   return op.b.Concat(parts, axis);
 }

@@ -64,17 +64,25 @@ absl::StatusOr<Value> Repeated(GraphBuilder& b, const Value& x,
                                const Shape& counts) {
   Shape shape;
   for (int k = 0; k < x.rank(); ++k) shape.push_back(x.dim(k) * counts[k]);
-  const auto as_given = [&] {
-    return GraphBuilder::Values{b.Map(x.dtype(), shape, [&](Index i) {
-      for (int k = 0; k < x.rank(); ++k) {
-        if (counts[k] != 1 && x.dim(k) != 0) i[k] = Mod(i[k], x.dim(k));
-      }
-      return x(i);
-    })};
-  };
   int last = x.rank() - 1;
   while (last > 0 && counts[last] == 1) --last;
-  if (last <= 0 || !counts[last].has_runtime_symbols()) return as_given()[0];
+  const auto element = [&](Index i) {
+    for (int k = 0; k < x.rank(); ++k) {
+      if (counts[k] != 1 && x.dim(k) != 0) i[k] = Mod(i[k], x.dim(k));
+    }
+    return x(i);
+  };
+  if (last <= 0 || !counts[last].has_runtime_symbols()) {
+    return b.Map(x.dtype(), shape, element);
+  }
+  const auto as_given = [&] {
+    const Shape split =
+        Join(Before(shape, last), counts[last], From(x.shape(), last));
+    const Value y = b.Map(x.dtype(), split, [&](const Index& i) {
+      return element(Join(Before(i, last), From(i, last + 1)));
+    });
+    return GraphBuilder::Values{b.Reshape(y, shape)};
+  };
   const auto once = [&]() -> absl::StatusOr<GraphBuilder::Values> {
     KILN_ASSIGN_OR_RETURN(const Value y,
                           Repeated(b, x, Replaced(counts, last, 1)));

@@ -77,6 +77,25 @@ absl::StatusOr<Value> ReduceAxes(GraphBuilder& b, Reducer reduce,
   return b.Reshape(results[0], over.result_shape());
 }
 
+// The same for just one axis, which gets a kernel for each value up to `last`.
+absl::StatusOr<Value> ReduceOneAxis(GraphBuilder& b, Reducer reduce,
+                                    const Value& x,
+                                    const std::vector<Dim>& reduced, int last) {
+  using Values = GraphBuilder::Values;
+  const auto along_last = [&] {
+    return Values{reduce(b, {b, x.shape(), last, last + 1}, x)};
+  };
+  if (last == 0) return along_last()[0];
+  const auto earlier = [&]() -> absl::StatusOr<Values> {
+    KILN_ASSIGN_OR_RETURN(const Value y,
+                          ReduceOneAxis(b, reduce, x, reduced, last - 1));
+    return Values{y};
+  };
+  KILN_ASSIGN_OR_RETURN(const Values results,
+                        b.If(Ne(reduced[last], 0), along_last, earlier));
+  return results[0];
+}
+
 absl::Status LowerWith(OpContext& op, Reducer reduce) {
   const Value x = op.input(0);
   const bool keep = op.Int("keepdims", 1) != 0;
@@ -96,8 +115,12 @@ absl::Status LowerWith(OpContext& op, Reducer reduce) {
     KILN_ASSIGN_OR_RETURN(reduced, ListedAxes(op, axes, x.rank()));
   }
   const Reduction over(op.b, x.shape(), reduced);
-  KILN_ASSIGN_OR_RETURN(const Value result,
-                        ReduceAxes(op.b, reduce, x, reduced));
+  constexpr int kMostKernels = 5;
+  KILN_ASSIGN_OR_RETURN(
+      Value result, axes.size() == 1 && x.rank() <= kMostKernels
+                        ? ReduceOneAxis(op.b, reduce, x, reduced, x.rank() - 1)
+                        : ReduceAxes(op.b, reduce, x, reduced));
+  result = op.b.Reshape(result, over.result_shape());
   if (keep) return op.SetOutput(0, result);
 
   const int64_t removed = Count(reduced).AsConstant().value_or(

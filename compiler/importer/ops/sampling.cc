@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -103,6 +104,10 @@ absl::Status LowerGridSample(OpContext& op) {
         }));
   }
 
+  // A point's channels then fill vectors, where else each would be gathered.
+  constexpr int64_t kFewChannels = 4;
+  const bool channels_last = !nearest && x.dim(1).upper() > kFewChannels;
+  const Value source = channels_last ? ToChannelsLast(op.b, x) : x;
   const Expr zero = ZeroElement(op.b, x.dtype());
   const auto term = [&](const Index& i, const Index& tap) {
     std::vector<Expr> index = {i[0], i[1]};
@@ -114,7 +119,10 @@ absl::Status LowerGridSample(OpContext& op) {
       if (padding == Padding::kZeros) inside = inside & Ge(index.back(), 0);
       if (!nearest) weight = weight ? weight * weights[k](at) : weights[k](at);
     }
-    const Expr value = Guard(inside, x(index), zero);
+    if (channels_last) {
+      std::rotate(index.begin() + 1, index.begin() + 2, index.end());
+    }
+    const Expr value = Guard(inside, source(index), zero);
     return nearest ? value : Weighted(weight, value);
   };
   if (nearest) {
@@ -122,8 +130,16 @@ absl::Status LowerGridSample(OpContext& op) {
       return term(i, Index(rank, 0));
     }));
   }
-  return op.SetOutput(0, op.b.Reduce(x.dtype(), shape, Shape(rank, taps),
-                                     Combiner::kSum, term));
+  if (!channels_last) {
+    return op.SetOutput(0, op.b.Reduce(x.dtype(), shape, Shape(rank, taps),
+                                       Combiner::kSum, term));
+  }
+  const Value sums =
+      op.b.Reduce(x.dtype(), Join(points, x.dim(1)), Shape(rank, taps),
+                  Combiner::kSum, [&](const Index& i, const Index& tap) {
+                    return term(Join(i[0], i.back(), Between(i, 1, -1)), tap);
+                  });
+  return op.SetOutput(0, ToChannelsFirst(op.b, sums));
 }
 
 absl::Status LowerAffineGrid(OpContext& op) {
