@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/access.h"
@@ -18,6 +19,15 @@ namespace kiln {
 namespace {
 
 using Kernel = Schedule::Kernel;
+
+// Whether two steps of i16 pairs can be taken as one of four bytes.
+bool JoinsIntoQuads(const ProductOperands& operands) {
+  const std::vector<Expr> weights = Loads(operands.right);
+  return !operands.depth.empty() &&
+         Mod(Extent(operands.depth.back()), 2) == Dim(0) &&
+         LoadStride(operands.left, operands.depth.back()) == Dim(2) &&
+         weights.size() == 1 && weights[0].dtype() == DType::kI8;
+}
 
 std::string_view ProductFault(const Node& node, const Target& target) {
   const Schedule& schedule = ScheduleOf(node);
@@ -47,6 +57,9 @@ std::string_view ProductFault(const Node& node, const Target& target) {
        Extent(operands->depth.back()).upper() * instruction->depth >
            kByteBlock)) {
     return "has sums that could overflow";
+  }
+  if (instruction->holds_bytes && !JoinsIntoQuads(*operands)) {
+    return "has pairs that do not join into fours";
   }
   const int lanes = target.Lanes(ByteSize(form->right.dtype()));
   if (schedule.columns % lanes != 0 &&
@@ -81,7 +94,7 @@ std::string_view Fault(const Node& node, const Target& target) {
   const bool guarded = reduce.direct || IsInteger(reduce.body.dtype());
   switch (schedule.kernel) {
     case Kernel::kColumns:
-      if (schedule.columns == 1) return "";
+      if (schedule.columns == 1 && schedule.abreast == 1) return "";
       [[fallthrough]];
     case Kernel::kRows:
     case Kernel::kWindows: {
@@ -89,6 +102,13 @@ std::string_view Fault(const Node& node, const Target& target) {
       const ReductionLoops loops(space, node,
                                  node.output()(Axes(node.output().shape())));
       if (loops.taps.empty()) return "is of a node that reduces nothing";
+      if (schedule.abreast > 1) {
+        return loops.axes.size() > 1 && !loops.term.condition &&
+                       schedule.kernel != Kernel::kWindows &&
+                       schedule.columns == 1
+                   ? ""
+                   : "has no outputs to take abreast";
+      }
       if (schedule.kernel == Kernel::kColumns) {
         return loops.taps.size() == 1 && IsAxis(loops.last)
                    ? ""

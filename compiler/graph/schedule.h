@@ -46,10 +46,10 @@ struct Schedule {
   Format format = Format::kPlain;
   Decoding decoding = Decoding::kRegisters;
   int rows = 1;      // of the register tile
-  int columns = 1;   // of the register tile, and of a panel
+  int columns = 1;   // of the tile and a panel; in loops, totals in scratch
   int block = 0;     // rows that stay in cache while the panels pass; 0 for all
   int depth = 0;     // additions after which a sum is set aside; 0 for never
-  int abreast = 1;   // panels that a lone row reads at once
+  int abreast = 1;   // panels that a lone row reads at once; in loops, rows
   int copies = 1;    // the most of each sum; with 1, all rows round alike
   int prefetch = 0;  // panels ahead
   int dilation = 1;  // of a line

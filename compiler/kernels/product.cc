@@ -175,7 +175,9 @@ class ProductGenerator {
     const Reg whole = b_.Add(begin, b_.Mul(tiles, height));
     const bool all_share = schedule_.decoding == Decoding::kAllTiles;
     if (shared_right_ != loops_.right) {
-      b_.If(b_.Less(begin, all_share ? end : whole), [&] { DecodePanel(e); });
+      b_.If(b_.Apply(Op::kNot, {TilesReadStoredWeights(e, loops_)}), [&] {
+        b_.If(b_.Less(begin, all_share ? end : whole), [&] { DecodePanel(e); });
+      });
     }
     // Paired loops have no time to spare for more lines.
     const Prefetcher prefetcher = StartPrefetch(

@@ -34,7 +34,13 @@ class ReduceGenerator {
         never_empty_(Product(Extents(loops_.taps)).lower() > 0),
         repeatable_(std::ranges::none_of(Inputs(node), [&](const Value& input) {
           return MayOverwrite(node, input);
-        })) {}
+        })) {
+    if (schedule_.abreast == 1) return;
+    Dim& axis = loops_.axes.end()[-2];
+    shared_by_ = axis;
+    axis = e.frame().NewAxis(CeilDiv(Extent(axis), schedule_.abreast));
+    first_abreast_ = axis * schedule_.abreast;
+  }
 
   Dim Emit(Emitter& e, TaskRange range) {
     if (schedule_.kernel == Schedule::Kernel::kRows) {
@@ -54,6 +60,21 @@ class ReduceGenerator {
   }
 
  private:
+  // For the `k`th of the outputs abreast. Any past the end repeat the last.
+  Expr Abreast(const Expr& expr, int k) const {
+    if (schedule_.abreast == 1) return expr;
+    return ReplaceAxis(expr, shared_by_,
+                       Min(first_abreast_ + k, Extent(shared_by_) - 1));
+  }
+
+  void ForEachAbreast(Emitter& e, absl::FunctionRef<void(int)> body) {
+    body(0);
+    for (int k = 1; k < schedule_.abreast; ++k) {
+      b_.If(e.Emit(Lt(first_abreast_ + k, Extent(shared_by_))),
+            [&] { body(k); });
+    }
+  }
+
   Reg Combine(Reg total, Reg value) {
     return b_.Apply(ToOp(loops_.combiner), {total, value});
   }
@@ -86,9 +107,10 @@ class ReduceGenerator {
 
   // Fetches `count` elements of the row that comes so many steps later.
   void Prefetch(Emitter e, Dim across, Dim along, Dim first, int64_t count) {
-    const Expr load = schedule_.prefetch > 0
-                          ? RowsWithGaps(loops_.term.inside, across, along)
-                          : Expr();
+    const Expr load =
+        schedule_.prefetch > 0
+            ? RowsWithGaps(Abreast(loops_.term.inside, 0), across, along)
+            : Expr();
     if (!load) return;
     const Reg address = e.SpeculativeAddress(
         ReplaceAxis(Shift(load, across, schedule_.prefetch), along, first));
@@ -104,12 +126,16 @@ class ReduceGenerator {
     int lanes = ChooseLanes(e.target(), loops_.body, along);
     while (lanes > 1 && lanes > Extent(along).upper()) lanes /= 2;
     const int count = schedule_.rows;
-    std::vector<Variable> totals = NewTotals(e, count, lanes);
-    const Variable rest = totals.emplace_back(NewTotals(e, 1, 1)[0]);
+    const int outputs = schedule_.abreast;
+    std::vector<Variable> totals = NewTotals(e, outputs * count, lanes);
+    const std::vector<Variable> rests = NewTotals(e, outputs, 1);
+    totals.insert(totals.end(), rests.begin(), rests.end());
     const auto step = [&](Emitter& at, int vectors) {
       for (int v = 0; v < vectors; ++v) {
-        Accumulate(at, at.lanes() == lanes ? totals[v] : rest,
-                   Shift(loops_.body, along, int64_t{v} * lanes));
+        for (int k = 0; k < outputs; ++k) {
+          Accumulate(at, at.lanes() == lanes ? totals[k * count + v] : rests[k],
+                     Shift(Abreast(loops_.body, k), along, int64_t{v} * lanes));
+        }
       }
     };
     const auto outer =
@@ -119,12 +145,14 @@ class ReduceGenerator {
         e, totals, Product(Extents(outer)) * CeilDiv(Extent(along), per_step),
         schedule_.depth);
     ForEachPoint(
-        e, outer, never_empty_ ? loops_.body : Expr(), [&](Emitter& row) {
+        e, outer, never_empty_ ? Abreast(loops_.body, 0) : Expr(),
+        [&](Emitter& row) {
           std::optional<int64_t> residue = Whole(row, along).residue;
           if (residue.value_or(0) % lanes != 0) residue.reset();
           b_.If(row.Emit(Lt(0, Extent(along))), [&] {
             Emitter inner = row;
-            inner.Hoist(loops_.body);
+            for (int k = 0; k < outputs; ++k)
+              inner.Hoist(Abreast(loops_.body, k));
             Prefetch(inner, loops_.last, along, 0,
                      std::min<int64_t>(Extent(along).upper(), kMostPrefetched));
             long_sums.Cover(inner, Extent(along), per_step,
@@ -135,10 +163,14 @@ class ReduceGenerator {
           });
         });
     long_sums.Finish();
-    Reg total = b_.Get(totals[0]);
-    for (int v = 1; v < count; ++v) total = Combine(total, b_.Get(totals[v]));
-    Finish(e, Combine(b_.Get(rest), CombineLanes(total)), loops_.epilogue,
-           loops_.place);
+    ForEachAbreast(e, [&](int k) {
+      const auto own = absl::MakeConstSpan(totals).subspan(k * count, count);
+      Reg total = b_.Get(own[0]);
+      for (const Variable part : own.subspan(1))
+        total = Combine(total, b_.Get(part));
+      Finish(e, Combine(b_.Get(rests[k]), CombineLanes(total)),
+             Abreast(loops_.epilogue, k), Abreast(loops_.place, k));
+    });
   }
 
   Reg CombineLanes(Reg vector) {
@@ -158,11 +190,13 @@ class ReduceGenerator {
     ForEachVector(
         row, loops_.last, stretch, lanes_, schedule_.rows,
         [&](Emitter& e, int count) {
-          const std::vector<Variable> totals = NewTotals(e, count, e.lanes());
+          const int sums = schedule_.abreast * count;
+          const std::vector<Variable> totals = NewTotals(e, sums, e.lanes());
           const auto at = [&](const Expr& expr, int v) {
-            return Shift(expr, loops_.last, int64_t{v} * e.lanes());
+            return Shift(Abreast(expr, v / count), loops_.last,
+                         int64_t{v % count} * e.lanes());
           };
-          for (int v = 0; never_empty_ && !loops_.term.condition && v < count;
+          for (int v = 0; never_empty_ && !loops_.term.condition && v < sums;
                ++v) {
             e.Hoist(at(loops_.body, v));
           }
@@ -175,7 +209,7 @@ class ReduceGenerator {
             const auto side = [&](const Expr& term) {
               return [&] {
                 Emitter inner = tap;
-                for (int v = 0; term && v < count; ++v) {
+                for (int v = 0; term && v < sums; ++v) {
                   Accumulate(inner, totals[v], at(term, v));
                 }
               };
@@ -185,10 +219,12 @@ class ReduceGenerator {
                   side(loops_.term.inside), side(loops_.term.outside));
           });
           long_sums.Finish();
-          for (int v = 0; v < count; ++v) {
-            Finish(e, b_.Get(totals[v]), at(loops_.epilogue, v),
-                   at(loops_.place, v));
-          }
+          ForEachAbreast(e, [&](int k) {
+            for (int v = k * count; v < (k + 1) * count; ++v) {
+              Finish(e, b_.Get(totals[v]), at(loops_.epilogue, v),
+                     at(loops_.place, v));
+            }
+          });
         },
         SuitsMask(row.target(), loops_.last,
                   {loops_.body, loops_.epilogue, loops_.place}));
@@ -388,6 +424,8 @@ class ReduceGenerator {
   int lanes_;
   bool never_empty_;
   bool repeatable_;
+  Dim shared_by_;  // the axis along which outputs are abreast
+  Dim first_abreast_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "absl/algorithm/container.h"
 #include "compiler/analysis/access.h"
+#include "compiler/kernels/engine_bytes.h"
 #include "compiler/kernels/long_sums.h"
 #include "compiler/kernels/nest.h"
 #include "compiler/kernels/nibble_row.h"
@@ -32,22 +33,29 @@ struct Stream {
   int64_t step;
 };
 
+// One of the loops among which an engine's answers choose.
+struct Way {
+  bool centred = false;  // unsigned bytes on the left count as signed ones
+  bool quads = false;    // two steps of i16 pairs are one of bytes
+};
+
 class RegisterTile {
  public:
-  // If `centred`, unsigned bytes on the left are multiplied as signed ones.
   RegisterTile(Emitter& e, const ProductLoops& loops, const TileInputs& inputs,
-               bool centred = false)
+               Way way = {})
       : b_(e.builder()),
         frame_(e.frame()),
         loops_(loops),
         in_(inputs),
         instruction_(loops.instruction),
         has_engine_(e.target().has_engine),
-
+        quads_(way.quads),
+        span_(way.quads && loops.right_vectors % 2 == 0 ? 2 : 1),
         vectors_(inputs.panels * loops.right_vectors),
         size_((inputs.rows + instruction_.rows - 1) / instruction_.rows *
               vectors_) {
-    for (int v = 0; centred && v < vectors_; ++v) centres_.push_back(NewSum());
+    for (int v = 0; way.centred && v < vectors_; ++v)
+      centres_.push_back(NewSum());
     ChooseUnrolling(e.target());
     for (int i = 0; i < size_ * copies_; ++i) sums_.push_back(NewSum());
   }
@@ -72,6 +80,7 @@ class RegisterTile {
                                    : b_.Int({loops_.sum_type, loops_.lanes}, 0);
   }
   Variable NewSum() { return b_.NewVariable(Zero()); }
+  int StepsAtOnce() const { return quads_ ? 2 : 1; }
   Dim Rounds() const { return FloorDiv(Extent(loops_.run), unroll_); }
 
   // Each run is an exact sum of integers, which its scales make a float.
@@ -155,6 +164,7 @@ class RegisterTile {
     if (few_sums && IsFloat(loops_.sum_type)) {
       copies_ = std::clamp(loops_.schedule.copies / size_, 1, unroll_);
     }
+    unroll_ *= StepsAtOnce();
   }
 
   // In bytes, if it is the same between all rows of the left operand.
@@ -198,7 +208,8 @@ class RegisterTile {
           {b_.Select(inside, e.SpeculativeAddress(start), in_.zeros)});
     }
     b_.If(any_inside, [&] {
-      MultiplyRun(tap.With(loops_.right_axis, b_.Index(0), loops_.right_lanes));
+      MultiplyRun(
+          tap.With(loops_.right_axis, b_.Index(0), span_ * loops_.right_lanes));
     });
   }
 
@@ -218,7 +229,8 @@ class RegisterTile {
       for (const Stream& stream : streams) {
         at.DefineAddress(stream.load, b_.Get(stream.pointer));
       }
-      for (int u = 0; u < unroll_; ++u) Step(at, round * unroll_, u);
+      for (int u = 0; u < unroll_; u += StepsAtOnce())
+        Step(at, round * unroll_, u);
       for (const Stream& stream : streams) {
         b_.Set(stream.pointer, b_.WrappingOffset(b_.Get(stream.pointer),
                                                  b_.Index(stream.step)));
@@ -226,7 +238,7 @@ class RegisterTile {
     });
     const Dim done = rounds * unroll_;
     if (const std::optional<int64_t> rest = (length - done).AsConstant()) {
-      for (int u = 0; u < *rest; ++u) Step(e, done, u);
+      for (int u = 0; u < *rest; u += StepsAtOnce()) Step(e, done, u);
       return;
     }
     b_.For(e.Index(done), e.Index(length), 1, [&](Reg k) {
@@ -273,7 +285,18 @@ class RegisterTile {
   void Step(Emitter& e, Dim base, int offset) {
     const std::vector<int> order = VectorOrder();
     std::vector<Reg> right(vectors_);
-    for (int v : order) right[v] = e.EmitLanes(RightVector(base + offset, v));
+    for (int v : order) {
+      const auto load = [&](int step) {
+        return e.EmitLanes(RightVector(base + offset + step, v));
+      };
+      if (!quads_) {
+        right[v] = load(0);
+      } else if (v % span_ == 0) {
+        const Reg first = load(0);
+        std::ranges::copy(JoinPairs(b_, first, load(1), loops_.lanes),
+                          right.begin() + v);
+      }
+    }
     const auto sign_bits = [&] {
       return b_.Int({DType::kI8, right[0].type.lanes}, INT8_MIN);
     };
@@ -296,7 +319,7 @@ class RegisterTile {
       if (!centres_.empty()) {
         left = b_.Apply(Op::kXor,
                         {b_.Bitcast(sign_bits().type, left), sign_bits()});
-      } else if (instruction_.depth > 1) {
+      } else if (instruction_.depth > 1 && !quads_) {
         left = b_.Bitcast({loops_.left.dtype(), right[0].type.lanes}, left);
       }
       for (int v : order) {
@@ -317,6 +340,7 @@ class RegisterTile {
             ? b_.Offset(b_.Offset(start.pointer, e.Index(along)),
                         e.Index(fixed))
             : b_.WrappingOffset(start.pointer, e.Index(along + fixed));
+    if (quads_) return LoadQuad(b_, address, loops_.lanes);
     const DType unit = instruction_.rows == 2 ? DType::kI64 : loops_.sum_type;
     return b_.Splat(b_.Load({unit}, address), loops_.lanes / instruction_.rows);
   }
@@ -325,10 +349,11 @@ class RegisterTile {
     if (instruction_.depth > 1) {
       using loops::DotKind;
       return b_.Dot(sum, left, right,
-                    instruction_.rows == 2            ? DotKind::kMatrix
-                    : instruction_.short_sums         ? DotKind::kShort
-                    : instruction_.largest_weight > 0 ? DotKind::kSmall
-                                                      : DotKind::kExact);
+                    instruction_.rows == 2    ? DotKind::kMatrix
+                    : instruction_.short_sums ? DotKind::kShort
+                    : instruction_.largest_weight > 0 || quads_
+                        ? DotKind::kSmall
+                        : DotKind::kExact);
     }
     if (IsFloat(loops_.type)) return b_.Apply(Op::kMulAdd, {left, right, sum});
     return b_.Add(sum, b_.Mul(left, right));
@@ -340,7 +365,8 @@ class RegisterTile {
   const TileInputs& in_;
   const ProductInstruction& instruction_;
   bool has_engine_;
-
+  bool quads_;
+  int span_;     // vectors of the right operand that one load holds
   int vectors_;  // of the right operand, in a step
   int size_;     // in vectors
   int unroll_ = 1;
@@ -353,17 +379,7 @@ class RegisterTile {
   std::vector<RowStart> starts_;  // at the current tap
 };
 
-// Whether the engine's product of bytes takes 128 as that, as on x86, and not
-// as -128, as on Arm. An engine may choose, but must keep to its choice.
-Reg DotsUnsigned(Emitter& e) {
-  loops::LoopBuilder& b = e.builder();
-  const Reg sums =
-      b.Dot(b.Int({DType::kI32, 4}, 0), b.Int({DType::kU8, 16}, 128),
-            b.Int({DType::kI8, 16}, 1), loops::DotKind::kSmall);
-  return b.Less(b.Int({DType::kI32}, 0), b.Extract(sums, 0));
-}
-
-std::vector<Reg> MultiplyEitherWay(Emitter& e, const ProductLoops& loops,
+std::vector<Reg> MultiplyEngineWay(Emitter& e, const ProductLoops& loops,
                                    const TileInputs& inputs) {
   loops::LoopBuilder& b = e.builder();
   std::vector<Variable> sums(static_cast<size_t>(inputs.rows) * inputs.panels *
@@ -371,13 +387,24 @@ std::vector<Reg> MultiplyEitherWay(Emitter& e, const ProductLoops& loops,
   for (Variable& sum : sums) {
     sum = b.NewVariable(b.Int({loops.type, loops.lanes}, 0));
   }
-  const auto multiply = [&](bool centred) {
-    Emitter branch = e;
-    const std::vector<Reg> totals =
-        RegisterTile(branch, loops, inputs, centred).Multiply(branch);
-    for (size_t i = 0; i < sums.size(); ++i) b.Set(sums[i], totals[i]);
+  const auto multiply = [&](Way way) {
+    return [&, way] {
+      TileInputs own = inputs;
+      if (way.quads) own.right = Loads(loops.right)[0];
+      Emitter branch = e;
+      const std::vector<Reg> totals =
+          RegisterTile(branch, loops, own, way).Multiply(branch);
+      for (size_t i = 0; i < sums.size(); ++i) b.Set(sums[i], totals[i]);
+    };
   };
-  b.If(DotsUnsigned(e), [&] { multiply(false); }, [&] { multiply(true); });
+  if (loops.instruction.either_sign) {
+    b.If(SmallDotIsUnsigned(b), multiply({}), multiply({.centred = true}));
+  } else {
+    b.If(DotIsExact(b, false), multiply({.quads = true}), [&] {
+      b.If(DotIsExact(b, true), multiply({.centred = true, .quads = true}),
+           multiply({}));
+    });
+  }
   std::vector<Reg> totals;
   totals.reserve(sums.size());
   for (const Variable sum : sums) totals.push_back(b.Get(sum));
@@ -395,15 +422,28 @@ void Prefetcher::Advance(loops::LoopBuilder& b, int steps) const {
   b.Set(next, b.WrappingOffset(address, b.Mul(bytes_per_step, b.Index(steps))));
 }
 
+Reg TilesReadStoredWeights(Emitter& e, const ProductLoops& loops) {
+  if (!loops.instruction.holds_bytes || !e.target().Has(loops.instruction)) {
+    return e.Emit(Expr::Bool(false));
+  }
+  loops::LoopBuilder& b = e.builder();
+  return b.Apply(Op::kOr, {DotIsExact(b, false), DotIsExact(b, true)});
+}
+
 std::vector<Reg> MultiplyTile(Emitter& e, const ProductLoops& loops,
                               const TileInputs& inputs) {
   if (loops.schedule.format == Schedule::Format::kNibbles && inputs.rows == 1 &&
       inputs.right == loops.right) {
     return MultiplyNibbleRow(e, loops, inputs.first_row, inputs.panels);
   }
+  // The rows that are left over are not worth three loops for each height.
+  const bool is_main = inputs.rows == loops.schedule.rows ||
+                       inputs.panels > 1 || inputs.right != loops.right;
   // The plain form of a WebAssembly module imitates the instruction exactly.
-  if (loops.instruction.either_sign && e.target().Has(loops.instruction)) {
-    return MultiplyEitherWay(e, loops, inputs);
+  if (e.target().Has(loops.instruction) &&
+      (loops.instruction.either_sign ||
+       (loops.instruction.holds_bytes && is_main))) {
+    return MultiplyEngineWay(e, loops, inputs);
   }
   return RegisterTile(e, loops, inputs).Multiply(e);
 }

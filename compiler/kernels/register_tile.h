@@ -26,6 +26,9 @@ struct TileInputs {
   int panels = 1;  // from the current one, `panels_apart` apart
 };
 
+// Whether a copy that is cheaper to read would go unused, on this engine.
+Reg TilesReadStoredWeights(Emitter& e, const ProductLoops& loops);
+
 // The inner loops of a product. Returns the sums, row by row.
 std::vector<Reg> MultiplyTile(Emitter& e, const ProductLoops& loops,
                               const TileInputs& inputs);

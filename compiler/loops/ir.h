@@ -67,7 +67,9 @@ enum class Opcode : uint8_t {
 
 enum class DotKind : uint8_t {
   kExact,
-  kSmall,  // promises that two neighbouring products of bytes add up to an i16
+  // May saturate where two neighbouring products of bytes do not add up to an
+  // i16. With relaxed SIMD, the engine also decides whether `a` is signed.
+  kSmall,
   kShort,  // adds pairs of i8 by u8 below 128 into i16, and promises they fit
   // Each four sums are a 2x2 matrix, of the two rows of eight i8 under them in
   // one operand by the two such columns in the other.

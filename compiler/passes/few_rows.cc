@@ -39,6 +39,13 @@ Dim RowCount(const Node& node, const ProductForm& form) {
   return tiled != nullptr ? AtFirstTile(*tiled, rows) : rows;
 }
 
+// A step has a row for each head that shares its keys.
+int RowsOfStep(Dim rows) {
+  constexpr int64_t kLargestGroup = 16;
+  const int64_t count = Evaluate(rows, [](Dim) { return 1; });
+  return count > 1 && count <= kLargestGroup ? static_cast<int>(count) : 1;
+}
+
 // Gives the node, and its members, outputs of their own.
 void RenewOutputs(Node& node) {
   absl::flat_hash_map<Value, Value> renewed;
@@ -72,8 +79,9 @@ void AddTwin(Region& region,
     Reduce& reduce = *member->As<Reduce>();
     const Value panels = form->right.source();
     const Dim rows = RowCount(node, *form);
+    const int64_t most_rows = std::max<int64_t>(RowsOfStep(rows), kFewRows);
     if (!Runs(*member, Schedule::Kernel::kProduct) || rows.is_constant() ||
-        rows.lower() > kFewRows || !producers.contains(panels)) {
+        rows.lower() > most_rows || !producers.contains(panels)) {
       continue;
     }
     Node packing = region.nodes[producers.at(panels)];
@@ -82,9 +90,10 @@ void AddTwin(Region& region,
     reduce.body = InlineElement(reduce.body, panels, packing.As<Map>()->body);
     SetSchedule(
         *member,
-        {.reason =
+        {.abreast = RowsOfStep(rows),
+         .reason =
              "this twin serves runs with too few rows to pay for packing"});
-    choice.condition = choice.condition & Le(rows, Dim(kFewRows));
+    choice.condition = choice.condition & Le(rows, Dim(most_rows));
 
     RenewOutputs(packing);
     ReplaceInputs(node, [&](const Value& value) {

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/reduction.h"
+#include "compiler/analysis/schedules.h"
 #include "compiler/passes/cost_model.h"
 
 namespace kiln::passes {
@@ -85,6 +87,17 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
     schedule.rows = static_cast<int>(std::clamp<int64_t>(
         expected_(Extent(along)) / ChooseLanes(target_, loops.body, along) / 2,
         1, schedule.rows));
+  }
+  // Rows that share an operand, as grouped heads do their keys, read it once.
+  const int sharing = ScheduleOf(node).abreast;
+  if (sharing > 1 && loops.axes.size() > 1 && !loops.term.condition &&
+      AskWhether("share", {&node}, true)) {
+    const int registers = target_.tile_rows * target_.tile_vectors;
+    const int passes =
+        (sharing - 1) / (by_rows ? registers * 2 / 3 : kLoopSums) + 1;
+    schedule.abreast = (sharing + passes - 1) / passes;
+    schedule.rows = std::min<int>(
+        schedule.rows, std::bit_floor<unsigned>(registers / schedule.abreast));
   }
   return schedule;
 }

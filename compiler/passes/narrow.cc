@@ -1,6 +1,5 @@
 // Stores weights in fewer bytes without changing one of them. A model that was
-// trained in half precision is often exported as f32, and one whose embedding
-// is also its last layer holds that twice.
+// trained in half precision is often exported as f32.
 
 #include <algorithm>
 #include <array>
@@ -12,12 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/schedules.h"
-#include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/passes/large_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
 #include "compiler/passes/sensitivity.h"
@@ -26,106 +23,6 @@ namespace kiln::passes {
 namespace {
 
 using Kernel = Schedule::Kernel;
-
-constexpr int64_t kFewestElements = 8192;
-
-// Whether a kernel can widen what it loads here at little cost.
-bool IsWeightLoad(const Node& node, const Expr& load) {
-  if (Runs(node, Kernel::kProduct)) {
-    return MatchProduct(node)->right == load &&
-           (ScheduleOf(node).instruction == kMultiplyAdd.name ||
-            ScheduleOf(node).decoding != Schedule::Decoding::kRegisters) &&
-           load.dtype() == DType::kF32;
-  }
-  const Reduce* reduce = node.As<Reduce>();
-  if (reduce != nullptr && reduce->direct)
-    return std::ranges::count(Loads(reduce->direct), load) > 0;
-  return Runs(node, Kernel::kWinogradWeights) ||
-         (node.As<Map>() != nullptr && !IsView(load));
-}
-
-// The large constants that only products and lookups read, with their readers.
-class Weights {
- public:
-  using Entry = std::pair<Value, std::vector<Node*>>;
-
-  explicit Weights(Graph& graph) { Add(graph.body); }
-
-  std::vector<Entry> all() const {
-    std::vector<Entry> entries = entries_;
-    std::erase_if(entries, [&](const Entry& entry) {
-      return others_.contains(entry.first);
-    });
-    return entries;
-  }
-
- private:
-  void Add(Region& region) {
-    others_.insert(region.results.begin(), region.results.end());
-    for (Node& node : region.nodes) {
-      for (Region* inner : Regions(node)) Add(*inner);
-      if (node.As<Tiled>() != nullptr || node.As<If>() != nullptr) continue;
-      if (const While* loop = node.As<While>()) {
-        others_.insert(loop->initial.begin(), loop->initial.end());
-        continue;
-      }
-      for (const Value& input : Inputs(node)) {
-        if (input.constant() != nullptr &&
-            input.constant()->size() >= kFewestElements) {
-          Add(node, input);
-        }
-      }
-    }
-  }
-
-  void Add(Node& node, const Value& value) {
-    const std::vector<Expr> loads = NodeLoads(node, value);
-    if (loads.empty() || !std::ranges::all_of(loads, [&](const Expr& load) {
-          return IsWeightLoad(node, load);
-        })) {
-      others_.insert(value);
-    }
-    const auto [position, added] =
-        positions_.try_emplace(value, entries_.size());
-    if (added) entries_.push_back({value, {}});
-    entries_[position->second].second.push_back(&node);
-  }
-
-  std::vector<Entry> entries_;
-  absl::flat_hash_map<Value, size_t> positions_;
-  absl::flat_hash_set<Value> others_;
-};
-
-void Redirect(Node& node, const Value& value,
-              absl::FunctionRef<Expr(const Expr&)> replacement) {
-  RewriteExprs(node, [&](const Expr& root) {
-    return Rewrite(root, [&](const Expr& e) {
-      return e.op() == Op::kLoad && e.source() == value ? replacement(e) : e;
-    });
-  });
-}
-
-// Whether `panels` are those of the transpose of `table`.
-bool HoldsTransposed(const Tensor& panels, const Tensor& table) {
-  if (panels.dtype() != table.dtype() || panels.shape().size() != 3)
-    return false;
-  const int64_t rows = table.shape()[0];
-  const int64_t depth = table.shape()[1];
-  const int64_t width = panels.shape()[2];
-  if (panels.shape()[0] != (rows + width - 1) / width ||
-      panels.shape()[1] != depth)
-    return false;
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t column = row / width * depth * width + row % width;
-    for (int64_t k = 0; k < depth; ++k) {
-      if (ElementAt<uint32_t>(table, row * depth + k) !=
-          ElementAt<uint32_t>(panels, column + k * width)) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
 
 // `to_bits` gives more than 16 for a weight that the type does not have. These
 // loops are several times as fast as the interpreter.
@@ -173,7 +70,7 @@ std::optional<Value> Narrowed(const Value& weights) {
 }
 
 // Half precision for a target that multiplies 16 bits no faster than 32.
-std::optional<Value> Rounded(const Weights::Entry& entry,
+std::optional<Value> Rounded(const LargeWeight& entry,
                              const Sensitivity& sensitivity) {
   constexpr float kLeastNormal = 0x1p-14;
   const auto& [weights, readers] = entry;
@@ -199,33 +96,9 @@ std::optional<Value> Rounded(const Weights::Entry& entry,
 
 }  // namespace
 
-void ShareTables(Graph& graph, const CostModel&) {
-  const std::vector<Weights::Entry> all = Weights(graph).all();
-  for (const auto& [table, readers] : all) {
-    if (table.rank() != 2 || table.dtype() != DType::kF32 ||
-        std::ranges::any_of(
-            readers, [](const Node* node) { return IsPrepared(*node); })) {
-      continue;
-    }
-    const auto twin =
-        std::ranges::find_if(all, [&](const Weights::Entry& entry) {
-          return HoldsTransposed(*entry.first.constant(), *table.constant());
-        });
-    if (twin == all.end()) continue;
-    const Value& panels = twin->first;
-    for (Node* reader : readers) {
-      Redirect(*reader, table, [&](const Expr& load) {
-        const Expr width = panels.dim(2);
-        return panels(load.operand(0) / width, load.operand(1),
-                      load.operand(0) % width);
-      });
-    }
-  }
-}
-
 void NarrowWeights(Graph& graph, const CostModel& costs, bool rounds) {
   const Sensitivity sensitivity(graph);
-  for (const auto& [value, readers] : Weights(graph).all()) {
+  for (const auto& [value, readers] : FindLargeWeights(graph)) {
     std::optional<Value> narrow = Narrowed(value);
     if (!narrow && rounds && !costs.target().Has(kDotI16))
       narrow = Rounded({value, readers}, sensitivity);
@@ -241,8 +114,10 @@ void NarrowWeights(Graph& graph, const CostModel& costs, bool rounds) {
       if (!Runs(*reader, Kernel::kProduct)) continue;
       const ProductForm form = MatchProduct(*reader).value();
       Schedule schedule = ScheduleOf(*reader);
+      const ProductInstruction& instruction =
+          *FindInstruction(schedule.instruction);
       schedule.format =
-          FormatOf(form, SplitOperands(form, kMultiplyAdd).value());
+          FormatOf(form, SplitOperands(form, instruction).value());
       SetSchedule(*reader, std::move(schedule));
     }
   }

@@ -36,6 +36,9 @@ void CentreMeans(Graph& graph, const Goals& goals);
 // Folds a channel shuffle into the weights of the layers after it.
 void FoldShuffles(Graph& graph, const Goals& goals);
 
+// Makes rows of one product from the heads of attention that share their keys.
+void GroupHeads(Graph& graph, const Goals& goals);
+
 // Does convolutions with fewer multiplications, where that is faster.
 // With `widens`, it may store f16 weights as f32 to that end.
 void UseWinograd(Graph& graph, const CostModel& costs, bool widens);

@@ -93,6 +93,7 @@ constexpr Pass kPipeline[] = {
     {"epilogues", Portable<passes::FuseEpilogues>},
     {"means", Portable<passes::CentreMeans>},
     {"shuffles", Portable<passes::FoldShuffles>},
+    {"grouped-heads", Portable<passes::GroupHeads>},
 
     {"winograd", Winograd},
     {"byte-products", Targeted<passes::PackByteProducts>},

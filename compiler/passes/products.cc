@@ -40,7 +40,7 @@ bool IsExact(const ProductInstruction& instruction, const ProductForm& form,
              const Constness& constness) {
   const Expr left = SplitPadding(form.left).inside;
   const Expr right = SplitPadding(form.right).inside;
-  if (instruction.left == DType::kI16) {
+  if (instruction.left == DType::kI16 && !instruction.holds_bytes) {
     const auto fits = [](const Expr& operand) {
       return MatchOffsetByte(operand) ||
              (operand.dtype() == DType::kI32 && operand.op() == Op::kCast &&
@@ -50,9 +50,11 @@ bool IsExact(const ProductInstruction& instruction, const ProductForm& form,
   }
   const std::optional<OffsetByte> levels = MatchOffsetByte(left);
   const std::optional<OffsetByte> weights = MatchOffsetByte(right);
-  return instruction.right == DType::kI8 && levels && weights &&
-         HasPlainZero(*levels) && IsCentred(*weights) &&
-         constness.IsFixed(form.right) &&
+  const bool takes_bytes = instruction.holds_bytes
+                               ? Mod(Extent(form.depth.back()), 4) == Dim(0)
+                               : instruction.right == DType::kI8;
+  return takes_bytes && levels && weights && HasPlainZero(*levels) &&
+         IsCentred(*weights) && constness.IsFixed(form.right) &&
          (instruction.largest_weight == 0 ||
           AreWithin(*weights, instruction.largest_weight));
 }
@@ -163,9 +165,10 @@ class ProductPacker {
     const bool takes_halves = rounds && CanScaleToIntegers(form, constness_);
     std::vector<const ProductInstruction*> candidates;
     for (const ProductInstruction* instruction : costs_.target().instructions) {
-      if (takes_nibbles  ? instruction->left == DType::kI8
-          : takes_halves ? instruction->left == DType::kI16
-                         : IsExact(*instruction, form, constness_)) {
+      if (takes_nibbles ? instruction->left == DType::kI8
+          : takes_halves
+              ? instruction->left == DType::kI16 && !instruction->holds_bytes
+              : IsExact(*instruction, form, constness_)) {
         candidates.push_back(instruction);
       }
     }
@@ -181,9 +184,11 @@ class ProductPacker {
     const int group = instruction.depth;
     const Expr left = PrepareLeft(
         node, form, Left(node, form, instruction, before), group, before);
+    const DType stored = instruction.holds_bytes ? DType::kI8
+                         : group > 1             ? instruction.right
+                                                 : type;
     const Expr right =
-        PackRight(node, form, group > 1 ? instruction.right : type, width,
-                  group, constness_, before);
+        PackRight(node, form, stored, width, group, constness_, before);
     return Cast(type, left) * Cast(type, right);
   }
 
@@ -193,6 +198,10 @@ class ProductPacker {
     const DType type =
         instruction.depth > 1 ? instruction.left : form.left.dtype();
     if (ByteSize(type) == 1) return MoveZeroPoint(node, form, type, before);
+    if (instruction.holds_bytes) {
+      const LeftOperand bytes = MoveZeroPoint(node, form, DType::kU8, before);
+      return {bytes.inside, Cast(type, bytes.element), Cast(type, bytes.fill)};
+    }
     const Padded padded = SplitPadding(form.left);
     return {padded.condition, Cast(type, padded.inside), Expr::Int(type, 0)};
   }

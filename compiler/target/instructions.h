@@ -22,6 +22,8 @@ struct ProductInstruction {
   int largest_weight = 0;
   // The machine may take the left operand as signed, so a kernel must ask.
   bool either_sign = false;
+  // Its operands fit in a u8 and an i8, so a kernel may ask for a better way.
+  bool holds_bytes = false;
   // It adds pairs into i16, which hold a block of 32 bytes by 4-bit weights.
   bool short_sums = false;
   int spare_rows = 0;  // that a register tile gives up for its operands
@@ -94,6 +96,14 @@ inline constexpr ProductInstruction kRelaxedDot = {.name = "relaxed_dot",
                                                    .largest_weight = 64,
                                                    .either_sign = true,
                                                    .spare_rows = 1};
+// `dot_i16`, unless the engine's relaxed product of bytes turns out never to
+// saturate, as on VNNI and SDOT. That then takes two steps at once.
+inline constexpr ProductInstruction kRelaxedPairs = {.name = "relaxed_pairs",
+                                                     .left = DType::kI16,
+                                                     .right = DType::kI16,
+                                                     .depth = 2,
+                                                     .cycles = 1.1,
+                                                     .holds_bytes = true};
 // SMMLA, of Arm's i8mm
 inline constexpr ProductInstruction kMatrixI8 = {.name = "matrix_i8",
                                                  .left = DType::kI8,
@@ -103,9 +113,9 @@ inline constexpr ProductInstruction kMatrixI8 = {.name = "matrix_i8",
                                                  .spare_rows = 2};
 
 inline constexpr std::array kProductInstructions = {
-    &kMultiplyAdd, &kPairedThirds, &kPairedQuarters, &kDotI16,
-    &kWidenI16,    &kDotU8I8,      &kDotI8U8,        &kPairsI8U4,
-    &kDotI8,       &kDotU8I7,      &kRelaxedDot,     &kMatrixI8};
+    &kMultiplyAdd, &kPairedThirds, &kPairedQuarters, &kDotI16, &kWidenI16,
+    &kDotU8I8,     &kDotI8U8,      &kPairsI8U4,      &kDotI8,  &kDotU8I7,
+    &kRelaxedDot,  &kRelaxedPairs, &kMatrixI8};
 
 // Null if there is none of that name.
 constexpr const ProductInstruction* FindInstruction(std::string_view name) {

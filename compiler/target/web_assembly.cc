@@ -45,7 +45,9 @@ Architecture WasmArchitecture(void (*initialize_back_end)()) {
 
 void DescribeRelaxedSimd(Target& target) {
   target.has_fma = true;
-  if (!target.Has(kRelaxedDot)) target.instructions.push_back(&kRelaxedDot);
+  if (target.Has(kRelaxedDot)) return;
+  target.instructions.push_back(&kRelaxedDot);
+  target.instructions.push_back(&kRelaxedPairs);
 }
 
 }  // namespace kiln

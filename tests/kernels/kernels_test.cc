@@ -186,6 +186,31 @@ TEST_P(KernelTest, Attention) {
               HasSubstr("tiled"));
 }
 
+TEST_P(KernelTest, HeadsThatShareKeysAreRowsOfOneProduct) {
+  for (const int group : {2, 7, 14}) {
+    const Dim tokens = Symbol();
+    const Dim keys = Symbol();
+    const Value q = Input({2, 14, tokens, 20});
+    const Value k = Input({keys, 2, 14 / group, 20});
+    const Value v = Input(k.shape());
+    const Value weights =
+        Softmax(b_->Reduce(kF32, {2, 14, tokens, keys}, {20}, Combiner::kSum,
+                           [&](const Index& i, const Index& r) {
+                             return q(i[0], i[1], i[2], r[0]) *
+                                    k(i[3], i[0], FloorDiv(i[1], group), r[0]);
+                           }));
+    const Value mixed =
+        b_->Reduce(kF32, q.shape(), {keys}, Combiner::kSum,
+                   [&](const Index& i, const Index& r) {
+                     return weights(i[0], i[1], i[2], r[0]) *
+                            v(r[0], i[0], FloorDiv(i[1], group), i[3]);
+                   });
+    EXPECT_THAT(
+        Check(mixed, {{0, 3}, {1, 1}, {1, 70}, {2, 9}, {19, 40}}, {1e-5, 1e-5}),
+        HasSubstr(absl::StrCat(",", group, "*s0,")));
+  }
+}
+
 TEST_P(KernelTest, QuantisedProductsAreExact) {
   for (int64_t depth : {1, 7, 66, 200}) {
     const Value x = Input({Symbol(), depth}, DType::kU8);
@@ -313,6 +338,30 @@ TEST_P(KernelTest, FourBitWeightsStayPacked) {
   }
 }
 
+TEST_P(KernelTest, ScalesOfFourBitWeightsAreStoredNarrow) {
+  passes_ = {};
+  for (const bool by_bytes : {false, true}) {
+    const Dim rows = Symbol();
+    const Value steps = Input({rows, 256}, DType::kI8);
+    const Value sizes = Input({rows, 8});
+    const Value x = b_->Map(kF32, steps.shape(), [&](const Index& i) {
+      const Expr step = Cast(kF32, steps(i));
+      return by_bytes ? step * sizes(i[0], FloorDiv(i[1], 32)) : step;
+    });
+    const Value bytes = Weights({1024, 128}, DType::kU8);
+    const Value scales = Weights({1024, 8});
+    const Value levels = b_->Map(DType::kU4, {1024, 256}, [&](const Index& i) {
+      return bytes(i[0], FloorDiv(i[1], 2)) >>
+             Cast(DType::kU8, Mod(i[1], 2) * 4);
+    });
+    const Value w = b_->Map(kF32, {256, 1024}, [&](const Index& i) {
+      return Cast(kF32, Cast(DType::kI32, levels(i[1], i[0])) - 8) *
+             scales(i[1], FloorDiv(i[0], 32));
+    });
+    EXPECT_THAT(Check(MatMul(x, w), {{1}, {9}}), HasSubstr("bf16["));
+  }
+}
+
 TEST_P(KernelTest, LayersWriteIntoTheirConcatenation) {
   const Dim batch = Symbol();
   Value all = Conv(Input({batch, 9, Symbol(), 3}), 3, 1, 17);
@@ -385,9 +434,9 @@ TEST_P(KernelTest, TransposingIntoMostlyPadding) {
         {{0}, {2}, {15}, {23}, {70}});
 }
 
-class SmallWeightsTest : public KernelTest {};
+class EngineBytesTest : public KernelTest {};
 
-TEST_P(SmallWeightsTest, AreMultipliedAsBytesWithoutSaturating) {
+TEST_P(EngineBytesTest, SmallWeightsAreMultipliedAsBytes) {
   for (const DType type : {DType::kU8, DType::kI8}) {
     // The first columns are as large as they may be, with one sign.
     Tensor levels = Noise(DType::kI8, {70, 45}, 64);
@@ -406,6 +455,29 @@ TEST_P(SmallWeightsTest, AreMultipliedAsBytesWithoutSaturating) {
         });
     EXPECT_THAT(Check(y, {{1}, {2}, {7}, {500}}),
                 ::testing::Not(HasSubstr("i16")));
+  }
+}
+
+TEST_P(EngineBytesTest, WeightsOfFullRangeNeverSaturate) {
+  for (const auto& [type, columns] :
+       {std::pair{DType::kU8, 4}, {DType::kI8, 45}, {DType::kU8, 512}}) {
+    Tensor levels = Noise(DType::kI8, {76, columns});
+    for (int64_t k = 0; k < 76; ++k) {
+      levels.Set(k * columns, Scalar::FromInt(DType::kI8, 127));
+      levels.Set(k * columns + 1, Scalar::FromInt(DType::kI8, -128));
+    }
+    const Value w(levels);
+    const Value x = Input({Symbol(), 76}, type);
+    const Value zero = Input({}, type);
+    const auto wide = [](const Expr& e) { return Cast(DType::kI32, e); };
+    const Value y = b_->Reduce(
+        DType::kI32, {x.dim(0), columns}, {76}, Combiner::kSum,
+        [&](const Index& i, const Index& r) {
+          return (wide(x(i[0], r[0])) - wide(zero())) * wide(w(r[0], i[1]));
+        });
+    EXPECT_THAT(Check(y, {{1}, {2}, {7}, {500}}),
+                HasSubstr(GetParam().facts.target == "wasm" ? "relaxed_pairs"
+                                                            : "dot_i16"));
   }
 }
 
@@ -433,7 +505,7 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::PrintToStringParamName());
 
 INSTANTIATE_TEST_SUITE_P(
-    Engines, SmallWeightsTest,
+    Engines, EngineBytesTest,
     ::testing::Values(
         Machine{"avx2", {.cpu = "x86-64-v3"}},
         Machine{"relaxed", {.target = "wasm"}},

@@ -1,0 +1,26 @@
+#ifndef KILN_COMPILER_PASSES_LARGE_WEIGHTS_H_
+#define KILN_COMPILER_PASSES_LARGE_WEIGHTS_H_
+
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/graph/graph.h"
+
+namespace kiln::passes {
+
+// A large constant that only products and lookups read, and which may therefore
+// be stored in another way.
+struct LargeWeight {
+  Value value;
+  std::vector<Node*> readers;
+};
+
+std::vector<LargeWeight> FindLargeWeights(Graph& graph);
+
+// Replaces each of the node's loads from `value`.
+void Redirect(Node& node, const Value& value,
+              absl::FunctionRef<Expr(const Expr&)> replacement);
+
+}  // namespace kiln::passes
+
+#endif  // KILN_COMPILER_PASSES_LARGE_WEIGHTS_H_
