@@ -115,9 +115,9 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _fault(data_set: Path, runner: Runner, half: bool) -> str | None:
+def _fault(data_set: Path, runner: Runner, half: bool, peer: bool) -> str | None:
     try:
-        verdict = accuracy.judge(data_set, runner.outputs(), half)
+        verdict = accuracy.judge(data_set, runner.outputs(), half, peer)
     except accuracy.MismatchError as mismatch:
         return str(mismatch)
     return None if verdict.passed else f"its error is {verdict.error:.1e}, over {verdict.limit:.1e}"
@@ -148,8 +148,8 @@ def _race(
                 result.times[engine] = samples
                 result.faults.pop(engine, None)
                 # A peer is not ruled out for rounding a little more than Kiln may.
-                half = bool(args.precision) if engine in (KILN, FIXED) else engine != F32
-                if fault := _fault(data_set, runner, half):
+                half = bool(args.precision) and engine != F32
+                if fault := _fault(data_set, runner, half, engine not in (KILN, FIXED, F32)):
                     result.faults[engine] = fault
     return fastest
 
@@ -162,7 +162,7 @@ def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path
     counted = work.count(job)
     peak = machine.measure(loops, args.threads, args.clock)
     result = Result(workload.name, workload.small, counted.flops, counted.weight_bytes, peak)
-    peers = [peer for peer in args.peers if workload.converts or peer not in twins.CONVERTERS]
+    peers = [peer for peer in args.peers if peer in workload.twins or peer not in twins.CONVERTERS]
     with tempfile.TemporaryDirectory() as scratch:
         entrants = []
         for engine in (KILN, *peers):

@@ -6,7 +6,6 @@ import statistics
 import sys
 import tempfile
 import time
-import zipfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ import onnxruntime
 
 from tests.bench import engines, machine, operator_cases
 from tests.bench.results import KILN, ORT
-from tests.bench.runner import EngineError, Job, Runner
-from tests.models import cache, commands
+from tests.bench.runner import EngineError, Job, Runner, unpack_wheel
+from tests.models import commands
 from tests.operators.case import Array, Case, Fixed, describe, plain
 
 OPSET = 21
 ROUNDS = 5
+JAVASCRIPT_WARM_UP = 30
 TURN_SECONDS = 0.005
 RANDOM_OPERATORS = {"Multinomial"}
 TARGETS = {"python": "native", "c": "native", "javascript": "wasm"}
@@ -83,12 +83,13 @@ def start_runners(case: Case, form: str, args: argparse.Namespace, folder: Path)
     return [engines.prepare(engine, compiler, job, {}, folder)[0]() for engine in (KILN, ORT)]
 
 
-def runs_in_turn(runner: Runner) -> int:
+def runs_in_turn(runner: Runner, interface: str) -> int:
     """Also warms it up."""
     count = 1
     while runner.time(count) < TURN_SECONDS:
         count *= 2
-    for _ in range(ROUNDS):
+    # Outputs in JavaScript get fresh pages until the garbage collector has freed some.
+    for _ in range(JAVASCRIPT_WARM_UP if interface == "javascript" else ROUNDS):
         runner.time(count)
     return count
 
@@ -100,7 +101,7 @@ def measure(case: Case, form: str, args: argparse.Namespace, folder: Path) -> li
             running.enter_context(closing(runner))
             for runner in start_runners(case, form, args, folder)
         ]
-        turns = [(runner, runs_in_turn(runner)) for runner in runners]
+        turns = [(runner, runs_in_turn(runner, args.interface)) for runner in runners]
         rounds = [[runner.time(count) / count for runner, count in turns] for _ in range(ROUNDS)]
         for ours, theirs in zip(*(runner.outputs() for runner in runners), strict=True):
             if case.op not in RANDOM_OPERATORS:
@@ -120,9 +121,7 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         args.loops = machine.build_loops(Path(scratch), args.cpu)
-        with zipfile.ZipFile(max(cache.REPOSITORY.glob("bazel-bin/kiln-*.whl"))) as wheel:
-            wheel.extractall(scratch)
-        sys.path.insert(0, scratch)
+        unpack_wheel(Path(scratch))
         return sweep(args)
 
 

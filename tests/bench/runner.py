@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+import sys
 import time
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,3 +81,10 @@ def toolchain(part: str) -> Path:
 def link(library: Path, *arguments: str | Path) -> Path:
     commands.run(toolchain("gcc") / "bin/gcc", "-shared", "-pthread", "-o", library, *arguments)
     return library
+
+
+def unpack_wheel(folder: Path) -> None:
+    """Lets this process import the `kiln` that Bazel built."""
+    with zipfile.ZipFile(max(cache.REPOSITORY.glob("bazel-bin/kiln-*.whl"))) as wheel:
+        wheel.extractall(folder)
+    sys.path.insert(0, str(folder))

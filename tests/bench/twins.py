@@ -1,15 +1,18 @@
 """Copies of a job's model in the formats of peers that do not read ONNX.
 
 Each is made once, by the converter that the peer's users take, and kept beside the suite's models.
-A converter runs in a process of its own, since it may crash: twins.py ENGINE FOLDER
+A converter runs in a process of its own, since it may crash:
+twins.py ENGINE FOLDER [CALIBRATION_DATA_SET...]
 """
 
 import json
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -18,7 +21,7 @@ from onnx import helper
 
 from tests.bench.results import LITERT, NCNN
 from tests.bench.runner import Job
-from tests.models import commands, data_sets
+from tests.models import cache, commands, data_sets
 from tests.models.data_sets import Array, Tensors
 
 CONVERTERS = {NCNN: "pnnx", LITERT: "onnx2tf"}
@@ -64,6 +67,22 @@ def _lift_grouped_lines(graph: onnx.GraphProto) -> None:
             graph.node.insert(index, new)
 
 
+def _pad_pools_with_zeros(file: Path) -> None:
+    """The quantiser fails on padding of minus infinity. After a ReLU, zeros do as well."""
+    model = onnx.load(file)
+    for index, node in reversed(list(enumerate(model.graph.node))):
+        pads: Any = next((a.ints for a in node.attribute if a.name == "pads"), [])
+        if node.op_type != "MaxPool" or not any(pads):
+            continue
+        sizes, padded = (f"{node.output[0]}_{name}" for name in ("sizes", "padded"))
+        amounts = np.pad(np.reshape(pads, (2, -1)), ((0, 0), (2, 0))).ravel()
+        model.graph.initializer.append(onnx.numpy_helper.from_array(amounts, sizes))
+        pad = helper.make_node("Pad", [node.input[0], sizes], [padded])
+        node.input[0], pads[:] = padded, [0] * len(pads)
+        model.graph.node.insert(index, pad)
+    onnx.save(model, file)
+
+
 def _fix_sizes(job: Job, file: Path, engine: str) -> None:
     """Also folds the arithmetic on shapes, which the converters handle poorly."""
     model = onnx.load(job.model)
@@ -83,8 +102,16 @@ def _fix_sizes(job: Job, file: Path, engine: str) -> None:
     onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def _float_original(job: Job) -> Path | None:
+    original = cache.Card.load(job.model.parent).original
+    return cache.MODELS / original / "model.onnx" if original else None
+
+
 def make(engine: str, job: Job) -> Path:
-    """Returns the twin's folder, or raises CommandError, as it then will every time."""
+    """Returns the twin's folder, or raises CommandError, as it then will every time.
+
+    A quantised model's twin is that of its float original, quantised on the same data.
+    """
     converter = CONVERTERS[engine]
     name = f"{converter}-{metadata.version(converter)}"
     folder = job.model.with_name("twins") / f"{name}-{job.data_set.name}"
@@ -94,9 +121,13 @@ def make(engine: str, job: Job) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, name)
             data_sets.write(draft, "input", job.inputs)
-            _fix_sizes(job, draft / _SOURCE, engine)
+            original = _float_original(job)
+            _fix_sizes(replace(job, model=original or job.model), draft / _SOURCE, engine)
+            if original:
+                _pad_pools_with_zeros(draft / _SOURCE)
+            calibration = data_sets.paths(job.model.parent) if original else []
             try:
-                commands.run(sys.executable, "-m", __name__, engine, draft)
+                commands.run(sys.executable, "-m", __name__, engine, draft, *calibration)
             except commands.CommandError as error:
                 (draft / failure.name).write_text(f"{converter} gave no model that runs\n{error}")
             for file in draft.iterdir():
@@ -146,6 +177,26 @@ def litert_inputs(folder: Path, inputs: Tensors) -> Tensors:
     }
 
 
+def _quantise_litert(inputs: Tensors, calibration: list[Path]) -> None:
+    """Its inputs and outputs stay floats, as those of a QDQ model do."""
+    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_quantizer import quantizer, recipe
+
+    ((name, like),) = inputs.items()
+    rows = np.concatenate([data_sets.read(path, "input")[name] for path in calibration])
+    batches = rows[: len(rows) // len(like) * len(like)].reshape(-1, *like.shape)
+    samples = [litert_inputs(Path(), {name: batch}) for batch in batches]
+    (signature,) = Interpreter(LITERT_MODEL).get_signature_list()
+    twin = quantizer.Quantizer(Path(LITERT_MODEL).read_bytes(), recipe.static_wi8_ai8())
+    for port in ("INPUT", "OUTPUT"):
+        twin.update_quantization_recipe(".*", port, algorithm_key="no_quantize")
+    ranges = twin.calibrate({signature: samples}, num_threads=1)
+    twin.quantize(ranges).export_model(LITERT_MODEL, overwrite=True)
+
+
 if __name__ == "__main__":
     os.chdir(sys.argv[2])
-    {NCNN: _to_ncnn, LITERT: _to_litert}[sys.argv[1]](data_sets.read(Path(), "input"))
+    given = data_sets.read(Path(), "input")
+    {NCNN: _to_ncnn, LITERT: _to_litert}[sys.argv[1]](given)
+    if sys.argv[3:]:
+        _quantise_litert(given, list(map(Path, sys.argv[3:])))

@@ -40,6 +40,30 @@ def _fill(folder: Path, job: Job, model: Path) -> dict[str, object]:
     }
 
 
+class Host:
+    """A script in Node that answers each line of JSON with one."""
+
+    def __init__(self, script: Path, *arguments: str | Path) -> None:
+        self._process = subprocess.Popen(
+            [node(), "--disable-warning=ExperimentalWarning", script, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def ask(self, request: object) -> Any:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        reply = json.loads(self._process.stdout.readline() or '{"error": "Node exited"}')
+        if "error" in reply:
+            raise EngineError(reply["error"])
+        return reply["result"]
+
+    def close(self) -> None:
+        # The end of its input lets it close its browser.
+        self._process.communicate()
+
+
 class WebRunner:
     """`model` is the engine's own kind of file: for Kiln, NAME.mjs."""
 
@@ -54,31 +78,18 @@ class WebRunner:
         setup |= {"engine": engine, "symbols": symbols or {}, "threads": job.threads}
         script = Path(__file__).with_name("web_host.ts")
         browser = [job.chromium] if job.chromium else []
-        self._process = subprocess.Popen(
-            [node(), "--disable-warning=ExperimentalWarning", script, folder, job.clock, *browser],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
+        self._host = Host(script, folder, job.clock, *browser)
         try:
-            self.first_result_seconds = float(self._ask({"load": setup}))
+            self.first_result_seconds = float(self._host.ask({"load": setup}))
         except EngineError:
             self.close()
             raise
 
-    def _ask(self, request: dict[str, object]) -> Any:
-        assert self._process.stdin and self._process.stdout
-        print(json.dumps(request), file=self._process.stdin, flush=True)
-        reply = json.loads(self._process.stdout.readline() or '{"error": "Node exited"}')
-        if "error" in reply:
-            raise EngineError(reply["error"])
-        return reply["result"]
-
     def time(self, count: int) -> float:
-        return float(self._ask({"time": count}))
+        return float(self._host.ask({"time": count}))
 
     def outputs(self) -> list[Array]:
-        results = self._ask({"outputs": True})
+        results = self._host.ask({"outputs": True})
         tensors = (results[name] for name in self._job.outputs)
         arrays = [np.frombuffer(bytes(t["bytes"]), t["type"]).reshape(t["dims"]) for t in tensors]
         if self._engine != LITERT:
@@ -91,6 +102,5 @@ class WebRunner:
         ]
 
     def close(self) -> None:
-        # The end of its input lets the host close its browser.
-        self._process.communicate()
+        self._host.close()
         self._scratch.cleanup()

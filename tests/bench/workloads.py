@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tests.bench.results import LITERT, NCNN
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -10,9 +12,9 @@ class Workload:
     data_set: int = 0
     # Small enough that the cost of a call shows. These are averaged apart.
     small: bool = False
-    # Whether to try peers that need it converted. They take no ONNX quantisation, caches, control
-    # flow or sizes that depend on data.
-    converts: bool = True
+    # The peers to try that need it converted. They take no caches, control flow or sizes that
+    # depend on data, and only LiteRT has a twin of a statically quantised model.
+    twins: tuple[str, ...] = (NCNN, LITERT)
 
 
 DEFAULT = [
@@ -25,19 +27,22 @@ DEFAULT = [
     Workload("dinov2", "dinov2"),
     Workload("minilm-16", "minilm"),
     Workload("minilm-128", "minilm", 1),
-    Workload("minilm-int8-16", "minilm-int8", converts=False),
-    Workload("minilm-int8-128", "minilm-int8", 1, converts=False),
-    Workload("resnet18-qdq", "resnet18-qdq", converts=False),
-    Workload("efficientnet-qdq", "efficientnet-qdq", converts=False),
-    Workload("wav2vec2-int8", "wav2vec2-int8", converts=False),
+    Workload("minilm-int8-16", "minilm-int8", twins=()),
+    Workload("minilm-int8-128", "minilm-int8", 1, twins=()),
+    Workload("resnet18-qdq", "resnet18-qdq", twins=()),
+    Workload("resnet18-qdq8", "resnet18-qdq8", twins=(LITERT,)),
+    Workload("mobilenetv2-qdq8", "mobilenetv2-qdq8", 2, twins=(LITERT,)),
+    Workload("feed-forward-qdq8", "feed-forward-qdq8", twins=(LITERT,)),
+    Workload("efficientnet-qdq", "efficientnet-qdq", twins=()),
+    Workload("wav2vec2-int8", "wav2vec2-int8", twins=()),
     Workload("whisper-encoder", "whisper-encoder"),
     Workload("wav2vec2", "wav2vec2"),
     # The first step after the prompt.
-    Workload("smollm2-step", "smollm2", 1, converts=False),
-    Workload("smollm2-q4-step", "smollm2-q4", 1, converts=False),
-    Workload("piper", "piper", converts=False),
+    Workload("smollm2-step", "smollm2", 1, twins=()),
+    Workload("smollm2-q4-step", "smollm2-q4", 1, twins=()),
+    Workload("piper", "piper", twins=()),
     Workload("digits", "digits", small=True),
-    Workload("silero-vad", "silero-vad", 1, small=True, converts=False),
+    Workload("silero-vad", "silero-vad", 1, small=True, twins=()),
     Workload("lstm", "lstm", small=True),
 ]
 

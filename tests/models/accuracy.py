@@ -13,6 +13,8 @@ from tests.models.data_sets import Array
 
 # A quantised model may stray from its float original this much further than the oracle does.
 QUANTISED_ALLOWANCE = 1.25
+# A peer of the benchmark may quantise in its own way.
+PEER_ALLOWANCE = 2
 HALF_TOLERANCE = 1e-2
 
 
@@ -61,20 +63,22 @@ def largest_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     return max(errors)
 
 
-def judge(data_set: Path, actual: Sequence[Array], half: bool = False) -> Verdict:
+def judge(
+    data_set: Path, actual: Sequence[Array], half: bool = False, peer: bool = False
+) -> Verdict:
     """Judges the outputs for one data set of a model, or raises MismatchError.
 
-    With `half`, a float model is judged as its fp16 version would be.
+    With `half`, a float model is judged as its fp16 version would be. So is a peer's.
     """
     card = Card.load(data_set.parent)
     expected = data_sets.read_values(data_set, "output")
     if card.original:
         original = data_set.parent.with_name(card.original) / data_set.name
         exact = data_sets.read_values(original, "output")
-        limit = QUANTISED_ALLOWANCE * largest_error(expected, exact)
+        limit = (PEER_ALLOWANCE if peer else QUANTISED_ALLOWANCE) * largest_error(expected, exact)
         return Verdict(largest_error(actual, exact), limit, largest_error(actual, expected))
     error = largest_error(actual, expected)
-    if half:
+    if half or peer:
         return Verdict(error, max(card.tolerance, HALF_TOLERANCE))
     if card.greedy:
         token, wanted = (outputs[0][:, -1].argmax(-1).tolist() for outputs in (actual, expected))

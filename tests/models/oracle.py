@@ -12,6 +12,8 @@ class Oracle:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
+        # Its products of bytes would otherwise saturate on AVX2.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(model, options)
         self.inputs = {i.name: i.shape for i in self._session.get_inputs()}
         self.outputs = [output.name for output in self._session.get_outputs()]

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
 import transformers
 
 from tests.models.cache import Card
 from tests.models.data_sets import Tensors
 from tests.models.oracle import Oracle
 from tests.models.recipes import variants
-from tests.models.recipes.recipe import Feeds, Recipe, copy, dynamo, optimum
+from tests.models.recipes.recipe import Feeds, Recipe, copy, dynamo, optimum, trace
 from tests.models.recipes.sources import TEXT, Hub
 
 MINILM = Hub("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
@@ -52,6 +53,21 @@ def _export_distilbert(file: Path) -> None:
     dynamo(model, file, inputs, ["logits"], {0: "batch", 1: "sequence"})
 
 
+def _tokens(count: int) -> Tensors:
+    return {"tokens": np.random.default_rng(count).standard_normal((count, 768), np.float32)}
+
+
+def _export_feed_forward(file: Path) -> None:
+    torch.manual_seed(0)
+    layers = [
+        layer
+        for _ in range(2)
+        for layer in (torch.nn.Linear(768, 3072), torch.nn.ReLU(), torch.nn.Linear(3072, 768))
+    ]
+    axes = {name: {0: "count"} for name in ("tokens", "features")}
+    trace(torch.nn.Sequential(*layers), file, _tokens(2), ["features"], axes)
+
+
 RECIPES = [
     Recipe(
         Card("minilm", str(MINILM)),
@@ -76,4 +92,10 @@ RECIPES = [
         optimum(T5, T5_TASK, "encoder_model.onnx"),
         _sentences(T5, "translate English to German: "),
     ),
+    Recipe(
+        Card("feed-forward", "two of BERT's feed-forward blocks, random weights"),
+        _export_feed_forward,
+        lambda _: map(_tokens, (128, 1, 37)),
+    ),
+    variants.static_qdq("feed-forward", full_range=True),
 ]

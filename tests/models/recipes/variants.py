@@ -32,19 +32,21 @@ class _Calibration:
         return next(self._feeds, None)
 
 
-def static_qdq(base: str, operators: list[str] | None = None) -> Recipe:
+def static_qdq(base: str, full_range: bool = False) -> Recipe:
+    """Weights of seven bits, unless `full_range`, keep AVX2's byte product from saturating."""
+
     def export(file: Path) -> None:
         quantization.quantize_static(
             model_file(base),
             file,
             _Calibration(base),
-            op_types_to_quantize=operators,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
-            # Keeps onnxruntime's AVX2 kernels from saturating, which would lower the bar.
-            reduce_range=True,
+            reduce_range=not full_range,
         )
 
+    if full_range:
+        return _quantised(base, "qdq8", "static QDQ int8 of full range", export)
     return _quantised(base, "qdq", "static QDQ int8", export)
 
 

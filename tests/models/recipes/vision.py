@@ -160,6 +160,7 @@ RECIPES = [
         _photos(BATCHES),
     ),
     variants.static_qdq("resnet18"),
+    variants.static_qdq("resnet18", full_range=True),
     Recipe(
         Card("resnet50", f"{RESNET50}, torch.export exporter"),
         lambda file: dynamo(_timm(RESNET50), file, {"input": photos(2)}, ["logits"], BATCH),
@@ -171,6 +172,7 @@ RECIPES = [
         _photos(BATCHES),
     ),
     variants.static_qdq("mobilenetv2"),
+    variants.static_qdq("mobilenetv2", full_range=True),
     Recipe(
         Card("efficientnet", f"{EFFICIENTNET}, TorchScript exporter"),
         lambda file: _trace_classifier(_timm(EFFICIENTNET), file, BATCH),
