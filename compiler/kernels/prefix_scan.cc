@@ -1,7 +1,6 @@
 // Running sums and products.
 
 #include <cstdint>
-#include <limits>
 #include <vector>
 
 #include "compiler/analysis/access.h"
@@ -12,8 +11,6 @@ namespace {
 
 // A longer running sum in f32 would drift.
 constexpr int64_t kMostSingleTerms = 256;
-// The rows after which a column's sum is then set aside.
-constexpr int64_t kInterval = 64;
 // The totals of this many columns stay in cache, and the stretch of each row is
 // long enough to be prefetched.
 constexpr int64_t kMostColumns = 4096;
@@ -22,22 +19,21 @@ constexpr int64_t kFewestColumns = 4;
 
 class ScanGenerator {
  public:
-  ScanGenerator(Frame& frame, const Node& node)
-      : b_(frame.builder()), frame_(frame) {
+  ScanGenerator(Frame& frame, const Node& node, DType type)
+      : b_(frame.builder()) {
     const PrefixScan& scan = *node.As<PrefixScan>();
     const Index axes = Axes(node.output().shape());
-    combiner_ = scan.combiner;
-    term_ =
-        frame.Lower(Cast(ComputeType(scan.input.dtype()), scan.input(axes)));
+    start_ = Identity(scan.combiner, type);
+    total_ = Expr::Accumulator(type);
+    next_ = frame.Lower(Expr::Apply(ToOp(scan.combiner),
+                                    {total_, Cast(type, scan.input(axes))}));
+    stored_ = frame.Lower(Cast(node.output().dtype(), total_));
     place_ = frame.Lower(node.output()(axes));
-    output_type_ = node.output().dtype();
     along_ = axes[scan.axis];
-    drifts_ = term_.dtype() == DType::kF32 && combiner_ == Combiner::kSum &&
-              Extent(along_).upper() > kMostSingleTerms;
     const auto all = absl::MakeConstSpan(axes);
-    outer_ = SimplifyAxes(frame, all.first(scan.axis), {&term_, &place_});
+    outer_ = SimplifyAxes(frame, all.first(scan.axis), {&next_, &place_});
     for (const Dim axis :
-         SimplifyAxes(frame, all.subspan(scan.axis + 1), {&term_, &place_})) {
+         SimplifyAxes(frame, all.subspan(scan.axis + 1), {&next_, &place_})) {
       if (IsAxis(column_)) outer_.push_back(column_);
       column_ = axis;
     }
@@ -50,13 +46,13 @@ class ScanGenerator {
       return ForEachPointInTasks(e, ProperAxes(outer_), range, Expr(),
                                  [&](Emitter& line) { ScanLine(line); });
     }
-    const Dim block = frame_.NewAxis(CeilDiv(width, kMostColumns));
-    const Value totals(term_.dtype(), {2, Min(width.upper(), kMostColumns)});
-    const Dim offset = frame_.ReserveScratch(totals.byte_size());
-    frame_.Bind(totals, b_.Offset(frame_.scratch(), e.Index(offset)));
+    Frame& frame = e.frame();
+    const Dim block = frame.NewAxis(CeilDiv(width, kMostColumns));
+    const Value totals(total_.dtype(), {Min(width.upper(), kMostColumns)});
+    const Dim offset = frame.ReserveScratch(totals.byte_size());
+    frame.Bind(totals, b_.Offset(frame.scratch(), e.Index(offset)));
     const Dim first = block * kMostColumns;
-    const Expr recent = frame_.Lower(totals(0, column_ - first));
-    const Expr aside = frame_.Lower(totals(1, column_ - first));
+    const Expr kept = frame.Lower(totals(column_ - first));
     outer_.push_back(block);
     return ForEachPointInTasks(
         e, ProperAxes(outer_), range, Expr(), [&](Emitter& task) {
@@ -73,79 +69,46 @@ class ScanGenerator {
                   ScanLine(line);
                 });
               },
-              [&] { ScanColumns(task, columns, recent, aside); });
+              [&] { ScanColumns(task, columns, kept); });
         });
   }
 
  private:
-  // Returns the total after one more element. Stores that, plus `aside` if
-  // there is one.
-  Reg Step(Emitter& at, Reg before, const Expr& aside = {}) {
-    const Expr total = Expr::Accumulator(before.type.element);
+  // Stores the total after one more element, and returns it.
+  Reg Step(Emitter& at, Reg before) {
     Emitter after = at;
-    at.Define(total, before);
-    const Reg next = at.Emit(
-        Expr::Apply(ToOp(combiner_), {total, Cast(total.dtype(), term_)}));
-    after.Define(total, next);
-    const Expr stored = frame_.Lower(Cast(output_type_, total));
-    after.Store(place_, after.Emit(aside ? Replace(stored, total, aside + total)
-                                         : stored));
-    return next;
+    at.Define(total_, before);
+    const Reg total = at.Emit(next_);
+    after.Define(total_, total);
+    after.Store(place_, after.Emit(stored_));
+    return total;
   }
 
   void ScanLine(Emitter& line) {
-    const loops::Variable running = b_.NewVariable(
-        line.Emit(Identity(combiner_, drifts_ ? DType::kF64 : term_.dtype())));
+    const loops::Variable running = b_.NewVariable(line.Emit(start_));
     ForEachPoint(line, {along_}, Expr(), [&](Emitter& at) {
       b_.Set(running, Step(at, b_.Get(running)));
     });
   }
 
-  // Row by row, in the order of memory. A column's total is at `recent`, but
-  // for the part that is set `aside` if it could drift.
-  void ScanColumns(Emitter e, const Stretch& columns, const Expr& recent,
-                   const Expr& aside) {
-    const int lanes = e.target().Lanes(ByteSize(term_.dtype()));
-    const auto for_columns = [&](Emitter row, const auto& body) {
-      ForEachVector(row, column_, columns, lanes, 1,
-                    [&](Emitter& at, int) { body(at); });
-    };
-    const auto scan_row = [&](Emitter row) {
-      for_columns(row, [&](Emitter& at) {
-        at.Store(recent, Step(at, at.Emit(recent), drifts_ ? aside : Expr()));
-      });
-    };
-    for_columns(e, [&](Emitter& at) {
-      const Reg start = at.Emit(Identity(combiner_, term_.dtype()));
-      at.Store(recent, start);
-      if (drifts_) at.Store(aside, start);
-    });
-    if (!drifts_) return ForEachPoint(e, {along_}, Expr(), scan_row);
-
-    // What the addition rounds away stays behind.
-    const Expr sum = aside + recent;
-    const Expr rest =
-        Select(Lt(Abs(sum), std::numeric_limits<double>::infinity()),
-               (aside - sum) + recent, Like(sum, 0));
-    const Reg rows = e.Index(Extent(along_));
-    b_.For(b_.Index(0), rows, kInterval, [&](Reg first) {
-      b_.For(first, b_.Min(rows, b_.Add(first, b_.Index(kInterval))), 1,
-             [&](Reg row) { scan_row(e.With(along_, row)); });
-      for_columns(e, [&](Emitter& at) {
-        const Reg whole = at.Emit(sum);
-        at.Store(recent, at.Emit(rest));
-        at.Store(aside, whole);
+  // Row by row, in the order of memory, with each column's total at `kept`.
+  void ScanColumns(Emitter e, const Stretch& columns, const Expr& kept) {
+    const int lanes = e.target().Lanes(ByteSize(total_.dtype()));
+    ForEachVector(e, column_, columns, lanes, 1,
+                  [&](Emitter& at, int) { at.Store(kept, at.Emit(start_)); });
+    ForEachPoint(e, {along_}, Expr(), [&](Emitter& row) {
+      ForEachVector(row, column_, columns, lanes, 1, [&](Emitter& at, int) {
+        at.Store(kept, Step(at, at.Emit(kept)));
       });
     });
   }
 
   loops::LoopBuilder& b_;
-  Frame& frame_;
-  Combiner combiner_;
-  Expr term_;
+  Expr start_;
+  Expr total_;
+  Expr next_;
+  Expr stored_;
   Expr place_;
-  DType output_type_;
-  bool drifts_;
   std::vector<Dim> outer_;
   Dim along_;
   Dim column_;  // the innermost axis, unless that is `along_`
@@ -154,7 +117,25 @@ class ScanGenerator {
 }  // namespace
 
 Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range) {
-  return ScanGenerator(e.frame(), node).Emit(e, range);
+  const PrefixScan& scan = *node.As<PrefixScan>();
+  const DType usual = ComputeType(scan.input.dtype());
+  const Dim terms = scan.input.dim(scan.axis);
+  Dim tasks;
+  const auto totals_in = [&](DType type) {
+    return [&, type] {
+      Emitter inner = e;
+      tasks = ScanGenerator(e.frame(), node, type).Emit(inner, range);
+    };
+  };
+  if (usual != DType::kF32 || scan.combiner != Combiner::kSum) {
+    totals_in(usual)();
+  } else if (e.target().optimize_size && terms.upper() > kMostSingleTerms) {
+    totals_in(DType::kF64)();
+  } else {
+    e.builder().If(e.Emit(Le(terms, kMostSingleTerms)), totals_in(usual),
+                   totals_in(DType::kF64));
+  }
+  return tasks;
 }
 
 }  // namespace kiln::kernels

@@ -40,8 +40,10 @@ Dim RowCount(const Node& node, const ProductForm& form) {
 }
 
 // A step has a row for each head that shares its keys.
-int RowsOfStep(Dim rows) {
+int RowsOfStep(const ProductForm& form, Dim rows) {
   constexpr int64_t kLargestGroup = 16;
+  if (form.rows.size() != 1 || form.depth.size() != 1 || !IsView(form.left))
+    return 1;
   const int64_t count = Evaluate(rows, [](Dim) { return 1; });
   return count > 1 && count <= kLargestGroup ? static_cast<int>(count) : 1;
 }
@@ -79,7 +81,8 @@ void AddTwin(Region& region,
     Reduce& reduce = *member->As<Reduce>();
     const Value panels = form->right.source();
     const Dim rows = RowCount(node, *form);
-    const int64_t most_rows = std::max<int64_t>(RowsOfStep(rows), kFewRows);
+    const int64_t most_rows =
+        std::max<int64_t>(RowsOfStep(*form, rows), kFewRows);
     if (!Runs(*member, Schedule::Kernel::kProduct) || rows.is_constant() ||
         rows.lower() > most_rows || !producers.contains(panels)) {
       continue;
@@ -90,7 +93,7 @@ void AddTwin(Region& region,
     reduce.body = InlineElement(reduce.body, panels, packing.As<Map>()->body);
     SetSchedule(
         *member,
-        {.abreast = RowsOfStep(rows),
+        {.abreast = RowsOfStep(*form, rows),
          .reason =
              "this twin serves runs with too few rows to pay for packing"});
     choice.condition = choice.condition & Le(rows, Dim(most_rows));
