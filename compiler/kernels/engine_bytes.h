@@ -2,8 +2,9 @@
 #define KILN_COMPILER_KERNELS_ENGINE_BYTES_H_
 
 // Relaxed SIMD's product of bytes. An engine chooses whether one operand is
-// signed and whether sums saturate, but must keep to its choice. So a kernel
-// asks, by trying it, and has a loop for each answer.
+// signed and whether sums saturate. So a kernel asks, by trying it, and has a
+// loop for each answer. One answer at load would not do: on Arm, V8's baseline
+// code wraps where its optimised code is exact.
 
 #include <vector>
 

@@ -158,7 +158,8 @@ def _measure(args: argparse.Namespace, workload: workloads.Workload, loops: Path
     data_set = _data_set(workload)
     inputs, outputs = (data_sets.read(data_set, kind) for kind in ("input", "output"))
     model = data_set.with_name("model.onnx")
-    job = Job(model, data_set, inputs, outputs, args.threads, args.clock, loops, args.chromium)
+    settings = args.threads, args.clock, loops, args.chromium, workload.full_range
+    job = Job(model, data_set, inputs, outputs, *settings)
     counted = work.count(job)
     peak = machine.measure(loops, args.threads, args.clock)
     result = Result(workload.name, workload.small, counted.flops, counted.weight_bytes, peak)

@@ -36,6 +36,7 @@ class Function(enum.IntEnum):
     CreateCpuMemoryInfo = 69
     ReleaseSession = 95
     AddFreeDimensionOverrideByName = 124
+    AddSessionConfigEntry = 130
 
 
 class _Api:
@@ -71,6 +72,8 @@ class OrtRunner:
         options = api.create(Function.CreateSessionOptions)
         api.call(Function.SetSessionGraphOptimizationLevel, options, OPTIMISE_ALL)
         api.call(Function.SetIntraOpNumThreads, options, job.threads)
+        if job.full_range:
+            api.call(Function.AddSessionConfigEntry, options, b"session.x64quantprecision", b"1")
         for name, size in symbols.items():
             api.call(Function.AddFreeDimensionOverrideByName, options, name.encode(), c_int64(size))
         self._session = api.create(Function.CreateSession, environment, bytes(job.model), options)

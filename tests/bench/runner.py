@@ -39,6 +39,8 @@ class Job:
     loops: Path
     # Where WebAssembly runs, if not in Node.
     chromium: Path | None
+    # Whether its int8 weights would saturate AVX2's byte product.
+    full_range: bool = False
 
 
 class Runner(Protocol):

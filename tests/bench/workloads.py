@@ -12,6 +12,8 @@ class Workload:
     data_set: int = 0
     # Small enough that the cost of a call shows. These are averaged apart.
     small: bool = False
+    # As in Job.
+    full_range: bool = False
     # The peers to try that need it converted. They take no caches, control flow or sizes that
     # depend on data, and only LiteRT has a twin of a statically quantised model.
     twins: tuple[str, ...] = (NCNN, LITERT)
@@ -30,9 +32,9 @@ DEFAULT = [
     Workload("minilm-int8-16", "minilm-int8", twins=()),
     Workload("minilm-int8-128", "minilm-int8", 1, twins=()),
     Workload("resnet18-qdq", "resnet18-qdq", twins=()),
-    Workload("resnet18-qdq8", "resnet18-qdq8", twins=(LITERT,)),
-    Workload("mobilenetv2-qdq8", "mobilenetv2-qdq8", 2, twins=(LITERT,)),
-    Workload("feed-forward-qdq8", "feed-forward-qdq8", twins=(LITERT,)),
+    Workload("resnet18-qdq8", "resnet18-qdq8", full_range=True, twins=(LITERT,)),
+    Workload("mobilenetv2-qdq8", "mobilenetv2-qdq8", 2, full_range=True, twins=(LITERT,)),
+    Workload("feed-forward-qdq8", "feed-forward-qdq8", full_range=True, twins=(LITERT,)),
     Workload("efficientnet-qdq", "efficientnet-qdq", twins=()),
     Workload("wav2vec2-int8", "wav2vec2-int8", twins=()),
     Workload("whisper-encoder", "whisper-encoder"),
