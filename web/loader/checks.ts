@@ -25,7 +25,7 @@ export function checkTensor(slot: Slot, value: unknown, what: string): Flat {
   const sizes = dims as number[];
   if (type !== slot.type) reject(what, `must have type ${slot.type}, but has ${type}`);
   const kind = kindOf(data);
-  if (kind !== slot.array && kind !== (KILN_EXTRAS && ALSO_ACCEPTED[type])) {
+  if (kind !== slot.array && !(KILN_EXTRAS && kind === ALSO_ACCEPTED[type])) {
     reject(what, `must have data of kind ${slot.array}, but has ${kind}`);
   }
   if (!sizes.every((size) => Number.isSafeInteger(size) && size >= 0)) {

@@ -1,13 +1,10 @@
+import { ERROR_BYTES, INVALID_WEIGHTS, OUT_OF_MEMORY } from "./abi.ts";
 import type { Description, Elements } from "./description.ts";
 import { arrayLength, arrayOf, elementCount, type Flat } from "./elements.ts";
 import { fail } from "./errors.ts";
 import { Heap } from "./heap.ts";
 
 type EntryPoint = (...pointers: number[]) => number;
-
-const INVALID_WEIGHTS = 2;
-const OUT_OF_MEMORY = 7;
-const ERROR_BYTES = 8;
 
 /** An instance of a model's module, and the calls of its C API. */
 export class Engine {

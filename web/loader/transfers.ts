@@ -2,6 +2,15 @@
 
 import type { FileSource, KilnError, LoadOptions } from "./api.ts";
 import { fail } from "./errors.ts";
+import {
+  FIRST_PAUSE,
+  LASTING,
+  LONGEST_PAUSE,
+  LONGEST_TIMER,
+  PARTIAL_CONTENT,
+  PAST_THE_END,
+  SHARES,
+} from "./retries.ts";
 import { bytesIn, cannotRead, ignore, isRemote, openReader, type Reader } from "./sources.ts";
 
 /** Where a file goes. Throwing a "download" error says that the contents are wrong. */
@@ -15,16 +24,6 @@ export interface Receiver {
   /** Before the body is read. */
   see?(response: Response): void;
 }
-
-const PARTIAL_CONTENT = 206;
-const PAST_THE_END = 416;
-/** Statuses that another request would not change: 4xx, but for timeouts and rate limits. */
-const LASTING = /^4(?!08|16|29)/;
-const FIRST_PAUSE = 250;
-const LONGEST_PAUSE = 8000;
-const LONGEST_TIMER = 1e9;
-/** A download that gains one of this many shares of its file has its retries back. */
-const SHARES = 64;
 
 /** The transfers of one load. An audio worklet has neither timers nor AbortController. */
 export class Transfers {

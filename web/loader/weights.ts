@@ -1,13 +1,12 @@
 // Getting one weights file into the module's memory.
 
+import { MAGIC_BYTES } from "./abi.ts";
 import type { FileSource } from "./api.ts";
 import { cacheEntry, store } from "./cache.ts";
 import type { Description, Settings } from "./description.ts";
 import { fail } from "./errors.ts";
 import { ignore, isAddress, nameOf, rejectContents } from "./sources.ts";
 import type { Receiver, Transfers } from "./transfers.ts";
-
-const MAGIC_BYTES = 8;
 
 export interface WeightsFile {
   source: FileSource;
