@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "compiler/graph/dim.h"
 #include "compiler/graph/dim_internal.h"
 
@@ -95,17 +96,21 @@ int NestingDepth(Dim dim) { return dim.rep().depth; }
 bool IsTangled(Dim index, const Shape& shape) {
   constexpr size_t kMostTerms = 48;
   constexpr int kDeepest = 6;
+  // Trying each of more would take time in the square of their number.
+  constexpr size_t kMostSymbols = 24;
   if (index.terms().size() > kMostTerms) return true;
   if (!NestsDeeperThan(index, 0)) return false;
   if (NestsDeeperThan(index, kDeepest)) return true;
-  bool overflows = MayOverflow(index, shape, /*large_symbol=*/0);
-  const auto try_symbol = [&](Dim leaf) {
-    overflows =
-        overflows || (!leaf.has_axes() && MayOverflow(index, shape, leaf));
+  absl::flat_hash_set<Dim> symbols = {0};  // 0 for none that is large
+  const auto add = [&](Dim leaf) {
+    if (!leaf.has_axes()) symbols.insert(leaf);
   };
-  ForEachLeaf(index, try_symbol);
-  for (const Dim dim : shape) ForEachLeaf(dim, try_symbol);
-  return overflows;
+  ForEachLeaf(index, add);
+  for (const Dim dim : shape) ForEachLeaf(dim, add);
+  return symbols.size() > kMostSymbols ||
+         std::ranges::any_of(symbols, [&](Dim symbol) {
+           return MayOverflow(index, shape, symbol);
+         });
 }
 
 }  // namespace kiln
