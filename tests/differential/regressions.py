@@ -59,7 +59,7 @@ def rows_after_far_larger_ones(g: Graph) -> Value:
     """The last output of a Winograd tile leaves out the large row, but gets its rounding."""
 
     def steps(x: Array, _numbers: np.random.Generator) -> None:
-        x *= np.array([1, 1, 1, 700, 1, 2100, 1, 1, 1, 1, 1, 220, 14])[:, None]
+        x *= np.array([1, 1, 1, 700, 1, 2100, 1, 1, 1, 1, 1, 70, 14])[:, None]
 
     x = g.input([2, 24, 13, 40], flavour=steps)
     return g.op("Conv", x, _fixed(g, 32, 24, 11, 1), pads=[5, 0, 5, 0])
