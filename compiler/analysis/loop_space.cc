@@ -148,6 +148,12 @@ Expr LookedUpByte(const Expr& lowered_load) {
              : Expr();
 }
 
+bool LooksUpWholeVectors(const Target& target, const Expr& lowered) {
+  return target.has_byte_lookup && lowered.op() == Op::kLoad &&
+         (lowered.dtype() == DType::kU8 || lowered.dtype() == DType::kI8) &&
+         LookedUpByte(lowered);
+}
+
 std::optional<Dim> Stride(const Expr& lowered_load, Dim axis) {
   if (!IsAxis(axis)) return Dim(0);
   if (Uses(DataOffset(lowered_load), axis)) return std::nullopt;
@@ -172,6 +178,8 @@ int CountGathers(const Expr& expr, Dim axis) {
 
 int ChooseLanes(const Target& target, const Expr& expr, Dim axis) {
   constexpr int kWorkThatPaysForAGather = 3;
+  if (LooksUpWholeVectors(target, expr))
+    return ChooseLanes(target, LookedUpByte(expr), axis);
   // An index that depends on data is worked out lane by lane too.
   if (!IsAxis(axis) ||
       (expr.op() == Op::kLoad && CountGathers(expr, axis) > 0) ||

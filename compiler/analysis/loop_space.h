@@ -51,6 +51,8 @@ Dim FixedOffset(const Expr& lowered_load);
 
 // The byte that is the whole of the offset, as in a table; else null.
 Expr LookedUpByte(const Expr& lowered_load);
+// Whether it is such a load of bytes, for which the target has an instruction.
+bool LooksUpWholeVectors(const Target& target, const Expr& lowered);
 
 // How many elements a lowered load moves per step of an axis, if that is fixed.
 std::optional<Dim> Stride(const Expr& lowered_load, Dim axis);

@@ -9,12 +9,14 @@
 
 namespace kiln {
 
-// The symbols of a Tiled node: its indices and what its body defines. Where all
-// are 0, each value of the body is at its largest.
+// The symbols of a Tiled node: its indices, its loops' counters and what its
+// body defines. Where all are 0, each value of the body is at its largest.
 inline std::vector<Dim> TileSymbols(const Tiled& tiled) {
   std::vector<Dim> symbols = tiled.indices;
   for (const Node& node : tiled.body.nodes) {
     symbols.insert(symbols.end(), node.defines.begin(), node.defines.end());
+    if (const While* loop = node.As<While>())
+      symbols.push_back(loop->iteration);
   }
   return symbols;
 }

@@ -2,7 +2,7 @@
 #define KILN_COMPILER_BUILDER_BYTE_WEIGHTS_H_
 
 // A builder folds small nodes at once, but not those that dequantise weights:
-// whether floats or bytes are better depends on the target.
+// a pass may yet multiply their bytes.
 
 #include <cstdint>
 
@@ -15,9 +15,6 @@ namespace kiln {
 inline constexpr int64_t kMaxFoldedElements = 4096;
 
 bool DequantizesWeights(const Node& node);
-
-// Folds those after all, and the small Maps and Reshapes that follow from them.
-void FoldSmallWeights(Region& region);
 
 }  // namespace kiln
 

@@ -129,7 +129,6 @@ absl::StatusOr<Bundle> BuildBundle(const std::string& model,
   observer.Watch(compile);
   observer.OnStage("importing");
   ImportOptions import = options.import;
-  import.keep_byte_weights = target.SavesMemory();
   import.single_version = target.SavesMemory() || RewritesGraph(options);
   KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(model, import));
   observer.OnGraph("import", graph);

@@ -38,6 +38,7 @@ class Arithmetic {
   llvm::Value* ReduceLanes(Op op, DType element, llvm::Value* x);
   llvm::Value* Dot(loops::DotKind kind, DType a_type, DType b_type, Values x);
   llvm::Value* Accumulate(Values x, int number);
+  llvm::Value* LookUp(llvm::Value* table, llvm::Value* indices);
   llvm::Value* Fence(llvm::Value* pointer, int vectors);
 
  private:
@@ -51,9 +52,10 @@ class Arithmetic {
   llvm::Value* Dot(DType a_type, DType b_type, Values x);
   llvm::Value* SmallDot(DType a_type, DType b_type, Values x);
   llvm::Value* ShortDot(Values x);
-
   llvm::Value* MatrixDot(Values x);
   llvm::Value* NativeDot(DType a_type, DType b_type, Values x);
+  llvm::Value* LookUpOnX86(llvm::Value* table, llvm::Value* indices);
+  llvm::Value* LookUpOnArm(llvm::Value* table, llvm::Value* indices);
   // Calls `emit` on each of `count` equal parts of the operands, and joins the
   // results.
   llvm::Value* InParts(int count, Values x,

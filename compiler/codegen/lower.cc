@@ -238,6 +238,8 @@ class Lowering {
         return math_.Accumulate(x, static_cast<int>(in.immediates[0]));
       case Opcode::kFence:
         return math_.Fence(x[0], static_cast<int>(in.immediates[0]));
+      case Opcode::kLookUp:
+        return math_.LookUp(x[0], x[1]);
       case Opcode::kPrefetch:
         if (!target_.has_prefetch) return nullptr;
         // For reading, into the second level, of data.

@@ -14,8 +14,9 @@ struct RowFunction {
 };
 
 constexpr RowFunction kFunctions[] = {
-    {"couple_pairs", 1024}, {"determinant", 256}, {"fft", 256},
-    {"invert", 512},        {"least_keys", 32},   {"walk_forest", 256, 32},
+    {"couple_pairs", 1024},   {"determinant", 256}, {"fft", 256},
+    {"invert", 512},          {"least_keys", 32},   {"suppress_boxes", 64},
+    {"walk_forest", 256, 32},
 };
 
 }  // namespace

@@ -120,11 +120,9 @@ absl::Status DumpGraph(const std::string& file, const Graph& graph) {
                       : WriteFile(file, DotText(graph), IsDotText);
 }
 
-absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags,
-                             bool keep_byte_weights = false) {
-  ImportOptions options = ImportOptionsFor(flags, facts);
-  options.keep_byte_weights = keep_byte_weights;
-  KILN_ASSIGN_OR_RETURN(Graph graph, ImportModel(flags.model, options));
+absl::StatusOr<Graph> Import(const ModelFacts& facts, const Flags& flags) {
+  KILN_ASSIGN_OR_RETURN(
+      Graph graph, ImportModel(flags.model, ImportOptionsFor(flags, facts)));
   KILN_RETURN_IF_ERROR(About(flags.model, CheckInputs(graph, flags)));
   RemoveDeadNodes(graph.body);
   KILN_RETURN_IF_ERROR(DumpGraph(flags.imported_graph, graph));
@@ -205,8 +203,7 @@ absl::Status EmitBundle(const Flags& flags) {
   KILN_ASSIGN_OR_RETURN(Target target, ResolveTarget(flags.target));
   target.position_independent |= flags.position_independent;
   KILN_ASSIGN_OR_RETURN(const ModelFacts facts, InspectModel(flags.model));
-  KILN_ASSIGN_OR_RETURN(Graph graph,
-                        Import(facts, flags, target.SavesMemory()));
+  KILN_ASSIGN_OR_RETURN(Graph graph, Import(facts, flags));
   KILN_ASSIGN_OR_RETURN(const Precision precision,
                         ApplyPrecision(graph, facts, target, flags));
   return About(flags.model, CompileAndWrite(std::move(graph), facts, precision,

@@ -115,7 +115,7 @@ std::string_view ScalarOf(const Fields& fields, const std::string& key) {
 
 bool ParseDistribution(const Fields& item,
                        quantize::Distribution& distribution) {
-  auto& [min, max, histogram] = distribution;
+  auto& [min, max, histogram, peaks] = distribution;
   if (!absl::SimpleAtof(ScalarOf(item, "Min"), &min) ||
       !absl::SimpleAtof(ScalarOf(item, "Max"), &max) || !std::isfinite(min) ||
       !std::isfinite(max) || min > max || !item.contains("Histogram")) {

@@ -138,6 +138,8 @@ absl::Status QuantizeCovered(Graph& graph, std::vector<Layer> layers,
 std::vector<Layer> LayersByLegalName(Graph& graph, bool microcontroller) {
   std::vector<Layer> layers =
       quantize::FindFloatLayers(graph, microcontroller).layers;
+  // A profile has no range for each channel.
+  std::erase_if(layers, [](const Layer& layer) { return layer.by_channel; });
   for (Layer& layer : layers) layer.operand = Legalize(layer.operand);
   return layers;
 }

@@ -318,6 +318,21 @@ class Verifier {
             "the seed is not a u64 scalar");
   }
 
+  static bool Computes(const Node& node) {
+    return node.As<Map>() != nullptr || node.As<Reduce>() != nullptr;
+  }
+
+  static bool IsPlainLoop(const Node& node) {
+    const While* loop = node.As<While>();
+    return loop != nullptr && loop->trip_count && !loop->conditional &&
+           node.defines.empty() &&
+           node.outputs.size() == loop->initial.size() &&
+           absl::c_all_of(loop->body.nodes, Computes) &&
+           absl::c_none_of(loop->body.results, [&](const Value& result) {
+             return absl::c_linear_search(loop->body.arguments, result);
+           });
+  }
+
   void CheckNode(const Node& node, const Tiled& tiled) {
     if (!HasOneOutput(node)) return;
     const Region& body = tiled.body;
@@ -334,15 +349,14 @@ class Verifier {
     CheckRegion(body, tiled.indices, dims);
     Require(absl::c_all_of(body.nodes,
                            [](const Node& inner) {
-                             return inner.As<Map>() || inner.As<Reduce>() ||
-                                    inner.As<Reshape>() ||
-                                    inner.As<DefineDim>();
+                             return Computes(inner) || inner.As<Reshape>() ||
+                                    inner.As<DefineDim>() || IsPlainLoop(inner);
                            }),
             "a tiled body has a node that cannot be tiled");
     Require(tiled.indices.size() == tiled.counts.size() &&
                 std::ssize(tiled.origin) == node.output().rank() &&
                 body.arguments.empty() && body.results.size() == 1 &&
-                !body.nodes.empty() &&
+                !body.nodes.empty() && !body.nodes.back().As<While>() &&
                 body.nodes.back().outputs == body.results &&
                 body.results[0].dtype() == node.output().dtype() &&
                 body.results[0].rank() == node.output().rank(),

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/builder/byte_weights.h"
 #include "compiler/builder/half_precision.h"
 #include "compiler/importer/arrange.h"
 #include "compiler/importer/cut.h"
@@ -192,7 +191,6 @@ absl::StatusOr<Graph> ImportModel(const std::string& path,
                                   const ImportOptions& options) {
   absl::StatusOr<Graph> graph = importer::Import(path, options);
   if (!graph.ok()) return About(path, graph.status());
-  if (!options.keep_byte_weights) FoldSmallWeights(graph->body);
   return graph;
 }
 

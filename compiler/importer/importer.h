@@ -53,8 +53,6 @@ struct ImportOptions {
   // Gives each state of the outermost graph's RNN, GRU and LSTM nodes an input
   // (NODE.Y_h or NODE.Y_c) and an output, after the model's own and in step.
   bool export_rnn_states = false;
-  // Leaves even small quantised weights as bytes, where memory is short.
-  bool keep_byte_weights = false;
   // Never writes the model a second time, for runs in which axes that have one
   // name broadcast against each other.
   bool single_version = false;

@@ -1,4 +1,4 @@
-// Kernels that compute each element on its own: Map, Concat and Scatter.
+// Kernels that compute each element on its own: Map and Concat.
 
 #include <algorithm>
 #include <cstddef>
@@ -223,36 +223,6 @@ Dim EmitConcat(Emitter& e, const Node& node, TaskRange range) {
     });
   }
   return Extent(row);
-}
-
-Dim EmitScatter(Emitter& e, const Node& node) {
-  const Scatter& scatter = *node.As<Scatter>();
-  const Expr element = Load(node.output(), scatter.index);
-  Expr update = scatter.update;
-  if (scatter.combiner) {
-    update = Expr::Apply(ToOp(*scatter.combiner), {element, update});
-  }
-  Expr value = e.frame().Lower(Cast(element.dtype(), update));
-  Expr place = e.frame().Lower(element);
-  Expr when = e.frame().Lower(scatter.when);
-  if (Product(scatter.extents) == Dim(0)) return 1;
-  std::vector<Dim> axes =
-      SimplifyAxes(e.frame(), Axes(scatter.extents), {&value, &place, &when});
-  // Updates along a row cannot collide, so their order does not matter.
-  Dim row = 0;
-  if (!axes.empty() && Stride(place, axes.back()) == Dim(1) &&
-      !Uses(when, axes.back()) &&
-      (Extent(axes.back()).lower() > 0 || !when.has_loads())) {
-    row = axes.back();
-    axes.pop_back();
-  }
-  ForEachPoint(e, axes, Expr(), [&](Emitter& at) {
-    e.builder().If(at.Emit(when), [&] {
-      Emitter inner = at;
-      StoreRow(inner, row, Whole(inner, row), value, place);
-    });
-  });
-  return 1;
 }
 
 }  // namespace kiln::kernels

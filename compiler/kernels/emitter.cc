@@ -166,6 +166,11 @@ Reg Emitter::EmitLoad(const Expr& load) {
 Reg Emitter::EmitLookup(const Expr& load) {
   loops::LoopBuilder& b = builder();
   const Expr byte = LookedUpByte(load);
+  if (LooksUpWholeVectors(target(), load) && lanes_ >= 16 &&
+      frame_->Source(load).size().lower() >= 256) {
+    return b.Bitcast({load.dtype(), lanes_},
+                     b.LookUp(frame_->Base(load), EmitLanes(byte)));
+  }
   // A byte that is cut from a word need never be packed.
   const bool is_cut =
       byte.op() == Op::kCast && byte.operand(0).dtype() == DType::kU32;

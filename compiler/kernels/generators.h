@@ -41,7 +41,7 @@ Dim EmitLineOutput(Emitter& e, const Node& node, const Expr& destination,
                    TaskRange range);
 
 Dim EmitConcat(Emitter& e, const Node& node, TaskRange range);
-Dim EmitScatter(Emitter& e, const Node& node);
+Dim EmitScatter(Emitter& e, const Node& node, TaskRange range);
 Dim EmitPrefixScan(Emitter& e, const Node& node, TaskRange range);
 Dim EmitTiled(Emitter& e, const Node& node, TaskRange range);
 

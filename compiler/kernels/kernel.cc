@@ -70,7 +70,12 @@ std::string KernelName(const Node& node) {
                             : absl::StrCat(name, "_", Name(reduce->combiner));
   }
   if (const Tiled* tiled = node.As<Tiled>()) {
-    return absl::StrCat("tiled_", KernelName(tiled->body.nodes.back()));
+    // An online softmax ends in a Map, but spends its time in its loop.
+    const Region* region = &tiled->body;
+    for (const Node& member : tiled->body.nodes) {
+      if (const While* loop = member.As<While>()) region = &loop->body;
+    }
+    return absl::StrCat("tiled_", KernelName(region->nodes.back()));
   }
   if (node.As<Concat>() != nullptr) return "concat";
   if (node.As<Scatter>() != nullptr) return "scatter";
@@ -84,6 +89,19 @@ Dim CountOperations(const Node& node) {
       ScheduleOf(node).kernel <= Schedule::Kernel::kByteProduct) {
     return node.output().size() * Product(reduce->extents) *
            (reduce->body.op() == Op::kMul ? 2 : 1);
+  }
+  if (const While* loop = node.As<While>()) {
+    Dim per_round = 0;
+    for (const Node& member : loop->body.nodes)
+      per_round = per_round + CountOperations(member);
+    const auto in_round = [&](Dim round) {
+      return Substitute(per_round, [&](Dim leaf) {
+        return leaf == loop->iteration ? std::optional(round) : std::nullopt;
+      });
+    };
+    // Only the last round is short.
+    const Dim last = Max(loop->trip_count.value_or(0) - 1, 0);
+    return in_round(0) * last + in_round(last);
   }
   const Tiled* tiled = node.As<Tiled>();
   if (tiled == nullptr) return node.output().size();
@@ -100,7 +118,7 @@ Dim CountOperations(const Node& node) {
 Dim EmitBody(kernels::Emitter& e, const Node& node, kernels::TaskRange range) {
   if (node.output().size() == Dim(0)) return 1;
   if (node.As<Concat>() != nullptr) return EmitConcat(e, node, range);
-  if (node.As<Scatter>() != nullptr) return EmitScatter(e, node);
+  if (node.As<Scatter>() != nullptr) return EmitScatter(e, node, range);
   if (node.As<PrefixScan>() != nullptr) return EmitPrefixScan(e, node, range);
   if (node.As<Tiled>() != nullptr) return EmitTiled(e, node, range);
   return EmitNode(e, node, node.output()(Axes(node.output().shape())), range);

@@ -14,34 +14,98 @@
 namespace kiln::kernels {
 namespace {
 
-// Gives each value between members its offset in scratch.
-absl::flat_hash_map<Value, Dim> PlaceInScratch(Frame& frame,
-                                               const Tiled& tiled) {
-  const std::vector<Node>& nodes = tiled.body.nodes;
+using Offsets = absl::flat_hash_map<Value, Dim>;
+
+// Gives each value that a region of the tile makes its offset in scratch. Those
+// in `offsets` may be overwritten.
+void PlaceInScratch(Frame& frame, const Tiled& tiled, const Region& region,
+                    Offsets& offsets) {
+  const std::vector<Node>& nodes = region.nodes;
   absl::flat_hash_map<Value, size_t> last_use;
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value& input : Inputs(nodes[i])) last_use[input] = i;
   }
-  // What is carried lives on into the next tile.
-  for (const Tiled::Carry& carry : tiled.carries) {
-    last_use[nodes[carry.member].output()] = nodes.size();
-  }
-  absl::flat_hash_map<Value, Dim> offsets;
-  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+  // What is carried lives on into the next tile or round.
+  absl::flat_hash_map<Value, Value> carried;  // to what it may overwrite
+  const bool is_loop = &region != &tiled.body;
+  for (size_t k = 0; k < region.arguments.size(); ++k)
+    carried[region.results[k]] = region.arguments[k];
+  for (const Tiled::Carry& carry : tiled.carries)
+    carried.try_emplace(tiled.body.nodes[carry.member].output());
+  const auto reserve = [&](const Value& value) {
+    return frame.ReserveScratch(AtFirstTile(tiled, value.byte_size()));
+  };
+  for (size_t i = 0; i + (is_loop ? 0 : 1) < nodes.size(); ++i) {
+    if (const While* loop = nodes[i].As<While>()) {
+      Offsets inner;
+      for (size_t k = 0; k < loop->initial.size(); ++k) {
+        offsets[nodes[i].outputs[k]] = inner[loop->body.arguments[k]] =
+            reserve(loop->initial[k]);
+      }
+      PlaceInScratch(frame, tiled, loop->body, inner);
+      offsets.insert(inner.begin(), inner.end());
+      continue;
+    }
     if (nodes[i].outputs.empty()) continue;
+    const Value& output = nodes[i].output();
     const std::vector<Value> inputs = Inputs(nodes[i]);
     const auto reused = std::ranges::find_if(inputs, [&](const Value& input) {
-      return CarryOf(tiled, i) == nullptr && offsets.contains(input) &&
+      return (!carried.contains(output) || carried[output] == input) &&
+             !carried.contains(input) && offsets.contains(input) &&
              last_use[input] == i && MayOverwrite(nodes[i], input);
     });
-    const Value& output = nodes[i].output();
     const Dim offset =
-        reused != inputs.end()
-            ? offsets[*reused]
-            : frame.ReserveScratch(AtFirstTile(tiled, output.byte_size()));
+        reused != inputs.end() ? offsets[*reused] : reserve(output);
     offsets[output] = offset;
   }
-  return offsets;
+}
+
+void BindScratch(Emitter& e, const Region& region, const Offsets& offsets) {
+  const auto bind = [&](const std::vector<Value>& values) {
+    for (const Value& value : values) {
+      if (!offsets.contains(value)) continue;
+      e.frame().Bind(value, e.builder().Offset(e.frame().scratch(),
+                                               e.Index(offsets.at(value))));
+    }
+  };
+  bind(region.arguments);
+  for (const Node& node : region.nodes) {
+    bind(node.outputs);
+    for (const Region* inner : Regions(node)) BindScratch(e, *inner, offsets);
+  }
+}
+
+void EmitMember(Emitter& e, const Node& member, const Value& whole,
+                const Index& origin) {
+  // A kernel's loops may count on having something to do.
+  e.builder().If(e.Emit(Lt(0, member.output().size())), [&] {
+    Emitter inner = e;
+    EmitNode(inner, member, whole(Moved(Axes(member.output().shape()), origin)),
+             {});
+  });
+}
+
+void EmitLoop(Emitter& e, const While& loop, const Offsets& offsets) {
+  Frame& frame = e.frame();
+  loops::LoopBuilder& b = e.builder();
+  const auto carry = [&](Emitter& at, const std::vector<Value>& values) {
+    for (size_t k = 0; k < values.size(); ++k) {
+      const Value& argument = loop.body.arguments[k];
+      const auto own = offsets.find(values[k]);
+      if (own != offsets.end() && own->second == offsets.at(argument)) continue;
+      b.Copy(frame.Address(argument), frame.Address(values[k]),
+             at.Index(argument.byte_size()));
+    }
+  };
+  carry(e, loop.initial);
+  b.For(b.Index(0), e.Index(loop.trip_count.value_or(0)), 1, [&](Reg i) {
+    frame.Bind(loop.iteration, i);
+    Emitter round = e;
+    for (const Node& member : loop.body.nodes)
+      EmitMember(round, member, member.output(),
+                 Index(member.output().rank(), 0));
+    carry(round, loop.body.results);
+  });
 }
 
 // Moves the rows that the last tile made to the start of the member's value,
@@ -71,12 +135,9 @@ Dim EmitTiled(Emitter& e, const Node& node, TaskRange range) {
   const std::vector<Node>& members = tiled.body.nodes;
   Frame& frame = e.frame();
   loops::LoopBuilder& b = e.builder();
-  const absl::flat_hash_map<Value, Dim> offsets = PlaceInScratch(frame, tiled);
-  for (size_t i = 0; i + 1 < members.size(); ++i) {
-    if (members[i].outputs.empty()) continue;
-    const Value& output = members[i].output();
-    frame.Bind(output, b.Offset(frame.scratch(), e.Index(offsets.at(output))));
-  }
+  Offsets offsets;
+  PlaceInScratch(frame, tiled, tiled.body, offsets);
+  BindScratch(e, tiled.body, offsets);
   std::vector<Dim> axes;
   axes.reserve(tiled.counts.size());
   for (Dim count : tiled.counts) axes.push_back(frame.NewAxis(count));
@@ -89,6 +150,10 @@ Dim EmitTiled(Emitter& e, const Node& node, TaskRange range) {
       if (const DefineDim* define = member.As<DefineDim>()) {
         frame.Bind(member.defines.front(),
                    tile.Emit(frame.Lower(define->value)));
+        continue;
+      }
+      if (const While* loop = member.As<While>()) {
+        EmitLoop(tile, *loop, offsets);
         continue;
       }
       const bool last = m + 1 == members.size();
@@ -104,12 +169,7 @@ Dim EmitTiled(Emitter& e, const Node& node, TaskRange range) {
         rest[carry->axis] = Max(rest[carry->axis] - origin[carry->axis], 0);
         ChangeOutput(member, rest, Moved(Axes(rest), origin));
       }
-      // A kernel's loops may count on having something to do.
-      b.If(tile.Emit(Lt(0, member.output().size())), [&] {
-        Emitter inner = tile;
-        EmitNode(inner, member,
-                 whole(Moved(Axes(member.output().shape()), origin)), {});
-      });
+      EmitMember(tile, member, whole, origin);
     }
   });
   return Product(tiled.counts);

@@ -325,6 +325,11 @@ Reg LoopBuilder::Fence(Reg pointer, int vectors) {
                 Type::Pointer());
 }
 
+Reg LoopBuilder::LookUp(Reg table, Reg indices) {
+  return Append({.opcode = Opcode::kLookUp, .operands = {table, indices}},
+                indices.type);
+}
+
 Reg LoopBuilder::Stack(int64_t bytes, int alignment) {
   return Append({.opcode = Opcode::kStack, .immediates = {bytes, alignment}},
                 Type::Pointer());

@@ -77,6 +77,8 @@ class LoopBuilder {
   // Touch only the first `count` (an index) lanes; the others load as 0.
   Reg LoadPartial(Type type, Reg pointer, Reg count);
   void StorePartial(Reg pointer, Reg value, Reg count);
+  // For each u8 of `indices`, that byte of a table of 256.
+  Reg LookUp(Reg table, Reg indices);
   void Copy(Reg to, Reg from, Reg bytes);  // the two do not overlap
   void Prefetch(Reg pointer);  // into the second-level cache; any address
   // These two are for loops that have no register or cycle to spare. The first

@@ -63,6 +63,7 @@ enum class Opcode : uint8_t {
   kAddressOf,
   kAccumulate,
   kFence,
+  kLookUp,
 };
 
 enum class DotKind : uint8_t {

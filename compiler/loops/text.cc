@@ -36,8 +36,8 @@ constexpr auto kMnemonics = std::to_array<std::string_view>(
      "copy",          "variable", "get",        "set",
      "for",           "while",    "if",         "call",
      "call_indirect", "return",   "address_of", "accumulate",
-     "fence"});
-static_assert(kMnemonics.size() == static_cast<size_t>(Opcode::kFence) + 1);
+     "fence",         "look_up"});
+static_assert(kMnemonics.size() == static_cast<size_t>(Opcode::kLookUp) + 1);
 
 constexpr auto kRoles =
     std::to_array<std::string_view>({"kernel", "driver", "baseline"});

@@ -195,6 +195,8 @@ class Verifier {
         return value("rrr", 1) && type.element == DType::kF32;
       case Opcode::kFence:
         return value("p", 1) && type.pointer;
+      case Opcode::kLookUp:
+        return value("pr") && !type.pointer && type.element == DType::kU8;
       case Opcode::kPrefetch:
         return effect("p");
       case Opcode::kCopy:

@@ -78,7 +78,8 @@ class CostModel {
   // loop_costs.cc
   Schedule ChooseLoops(const Node& node) const;
   // Whether a table replaces a function of a byte that has this Cost().
-  bool ChooseLookup(const Node& node, int cost) const;
+  // With `is_all`, the function gives the node's output.
+  bool ChooseLookup(const Node& node, int cost, bool is_all) const;
 
   // winograd_costs.cc
   bool MayUseWinograd(const ProductForm& form) const;
@@ -100,6 +101,8 @@ class CostModel {
   int64_t ChooseBand(const Members& members,
                      absl::FunctionRef<Dim(int64_t)> held) const;
   bool ChooseToSkipKeys(const Node& scores) const;
+  // How many keys an online softmax takes at a time; 0 for a plain one.
+  int64_t ChooseKeyBlock(const Node& scores) const;
   bool SuitsBands(const Node& node) const;
   bool OutgrowsCache(const Value& image) const;
 

@@ -81,8 +81,8 @@ void AddTwin(Region& region,
     Reduce& reduce = *member->As<Reduce>();
     const Value panels = form->right.source();
     const Dim rows = RowCount(node, *form);
-    const int64_t most_rows =
-        std::max<int64_t>(RowsOfStep(*form, rows), kFewRows);
+    const int step_rows = RowsOfStep(*form, rows);
+    const int64_t most_rows = std::max<int64_t>(step_rows, kFewRows);
     if (!Runs(*member, Schedule::Kernel::kProduct) || rows.is_constant() ||
         rows.lower() > most_rows || !producers.contains(panels)) {
       continue;
@@ -93,7 +93,7 @@ void AddTwin(Region& region,
     reduce.body = InlineElement(reduce.body, panels, packing.As<Map>()->body);
     SetSchedule(
         *member,
-        {.abreast = RowsOfStep(*form, rows),
+        {.abreast = step_rows,
          .reason =
              "this twin serves runs with too few rows to pay for packing"});
     choice.condition = choice.condition & Le(rows, Dim(most_rows));

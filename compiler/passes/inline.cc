@@ -11,8 +11,8 @@
 #include "compiler/graph/traversal.h"
 #include "compiler/passes/constness.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/requantization.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/passes/small_targets.h"
 
 namespace kiln::passes {
 namespace {
@@ -53,13 +53,13 @@ bool GivesRows(const Expr& view, const Value& value, const Node& reader) {
 class Inliner {
  public:
   Inliner(Region& region, const Constness& constness,
-          const ExpectedSizes& expected, bool aligned_only, bool keeps_bytes)
+          const ExpectedSizes& expected, bool aligned_only, bool saves_memory)
       : nodes_(region.nodes),
         flow_(region),
         constness_(constness),
         expected_(expected),
         aligned_only_(aligned_only),
-        keeps_bytes_(keeps_bytes),
+        saves_memory_(saves_memory),
         dead_(region.nodes.size()) {}
 
   void Run() {
@@ -171,10 +171,7 @@ class Inliner {
     }
     if (node.As<Reshape>() != nullptr) return true;
     // Otherwise the floats would be what is stored.
-    if (keeps_bytes_ && Quantizes(element) &&
-        !(reader.As<Map>() != nullptr && IsView(reader.As<Map>()->body))) {
-      return false;
-    }
+    if (Quantizes(element) && !StoresBytes(reader)) return false;
     if (NodeCost(reader) + Cost(element) > kLargestBody) return false;
     const bool reused = CountReads(reader, value) > 1.5 * Size(value.shape());
     if (IsView(element)) {
@@ -193,6 +190,15 @@ class Inliner {
       return reader.As<Map>() != nullptr && !IsFloat(reader.output().dtype());
     }
     return !shared && (!aligned_only_ || ReadsAligned(reader, value));
+  }
+
+  // Where memory is short, the Map must not keep floats alive for longer
+  // either.
+  bool StoresBytes(const Node& reader) const {
+    const Map* map = reader.As<Map>();
+    return map != nullptr &&
+           (IsView(map->body) ||
+            (!saves_memory_ && ByteSize(reader.output().dtype()) == 1));
   }
 
   bool SuitsProduct(const Node& node, const Expr& element,
@@ -271,7 +277,7 @@ class Inliner {
   const Constness& constness_;
   const ExpectedSizes& expected_;
   bool aligned_only_;
-  bool keeps_bytes_;
+  bool saves_memory_;
   std::vector<bool> dead_;
 };
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -37,16 +38,12 @@ std::optional<Quantized> MatchDequantization(const Expr& body) {
 
 class IntegerProducts {
  public:
-  explicit IntegerProducts(const Goals& goals)
-      : takes_windows_(goals.avoids_floats) {}
-
   void Visit(Node& node, std::vector<Node>& before) {
     if (const Expr element = ElementExpr(node)) {
       AddTwin(node, element, before);
     } else if (const std::optional<ProductForm> form = MatchProduct(node)) {
       Rewrite(node, *form);
-    } else if (const auto window = MatchSumOfProducts(node);
-               window && takes_windows_) {
+    } else if (const auto window = MatchSumOfProducts(node)) {
       Rewrite(node, *window);
     }
   }
@@ -82,7 +79,9 @@ class IntegerProducts {
   std::optional<std::pair<Expr, Expr>> Factor(const Expr& operand) const {
     const Padded padded = SplitPadding(operand);
     const std::optional<Quantized> q = ThroughView(padded.inside);
-    if (!q || (padded.condition && q->scale.has_axes())) return std::nullopt;
+    if (!q || (padded.condition &&
+               !std::ranges::all_of(Loads(q->scale), IsAlwaysInRange)))
+      return std::nullopt;
     const Expr steps = Cast(DType::kI32, q->level) - q->zero;
     return std::pair(padded.condition
                          ? Guard(padded.condition, steps, Like(steps, 0))
@@ -108,15 +107,14 @@ class IntegerProducts {
                 Cast(DType::kF32, Expr::Accumulator(DType::kI32)) * scale);
   }
 
-  bool takes_windows_;
   // Over each value's own axes.
   absl::flat_hash_map<Value, Quantized> twins_;
 };
 
 }  // namespace
 
-void UseIntegerProducts(Graph& graph, const Goals& goals) {
-  IntegerProducts pass(goals);
+void UseIntegerProducts(Graph& graph, const Goals&) {
+  IntegerProducts pass;
   ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
     pass.Visit(node, before);
   });

@@ -10,16 +10,13 @@
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/product.h"
 #include "compiler/graph/traversal.h"
-#include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/constness.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/requantization.h"
 #include "compiler/passes/rewriting.h"
-#include "compiler/passes/small_targets.h"
-#include "compiler/support/check.h"
 
 namespace kiln::passes {
 namespace {
-
-constexpr int kByteValues = 256;
 
 bool IsByte(DType type) { return type == DType::kU8 || type == DType::kI8; }
 
@@ -180,7 +177,7 @@ class Hoister {
 // A function from bytes to bytes, without the floats in between.
 Expr WithoutFloats(const Unary& unary, const Goals& goals) {
   const DType type = unary.load.dtype();
-  const Dim axis = Dim::Axis(0, kByteValues);
+  const Dim axis = Dim::Axis(0, kByteLevels);
   const Expr level = Cast(type, axis);
   const Tensor table = Evaluated(Call(unary.function, level), {axis});
   if (table.dtype() == type) {
@@ -189,11 +186,11 @@ Expr WithoutFloats(const Unary& unary, const Goals& goals) {
       return Min(Max(x, at(Scalar::Lowest(type))), at(Scalar::Highest(type)));
     };
     const Tensor clamped = Evaluated(clamp(level), {axis});
-    if (std::equal(table.data(), table.data() + kByteValues, clamped.data())) {
+    if (std::equal(table.data(), table.data() + kByteLevels, clamped.data())) {
       return clamp(unary.load);
     }
   }
-  return goals.avoids_floats && unary.load.source().size().upper() > kByteValues
+  return goals.avoids_floats && unary.load.source().size().upper() > kByteLevels
              ? Value(table)(Bitcast(DType::kU8, unary.load))
              : Call(unary.function, unary.load);
 }
@@ -223,16 +220,18 @@ void DeferDequantization(Region& region, const Constness& constness,
   absl::flat_hash_map<Value, Expr> deferred;
   for (Node& node : region.nodes) {
     const Reshape* reshape = node.As<Reshape>();
-    if (reshape != nullptr && deferred.contains(reshape->input)) {
+    if (reshape != nullptr && deferred.contains(reshape->input) &&
+        (goals.saves_memory || !constness.IsFixed(reshape->input))) {
       if (const Expr element = ElementExpr(node)) node.primitive = Map{element};
     }
     if (node.As<Map>() == nullptr && node.As<Reduce>() == nullptr) continue;
-    // A float product reads an activation many times.
+    // A float product reads an activation many times. Weights are left to the
+    // later passes, unless memory is short.
     const bool is_product = MatchProduct(node).has_value();
     for (const Value& input : Inputs(node)) {
       const auto found = deferred.find(input);
       if (found == deferred.end() ||
-          (is_product && !constness.IsFixed(input))) {
+          (constness.IsFixed(input) ? !goals.saves_memory : is_product)) {
         continue;
       }
       RewriteExprs(node, [&](const Expr& expr) {
@@ -254,28 +253,7 @@ void DeferDequantization(Region& region, const Constness& constness,
 
 }  // namespace
 
-bool Quantizes(const Expr& body) {
-  const DType type = body.dtype();
-  if (!IsByte(type) || body.op() != Op::kCast) return false;
-  const Expr& capped = body.operand(0);
-  const auto bound = [](const Expr& e, Op op, Scalar extreme) {
-    return e.op() == op && e.dtype() == DType::kF32 &&
-           e.operand(1) == Like(e, extreme.ToDouble());
-  };
-  return bound(capped, Op::kMin, Scalar::Highest(type)) &&
-         bound(capped.operand(0), Op::kMax, Scalar::Lowest(type));
-}
-
-Tensor Evaluated(const Expr& expr, const Index& axes) {
-  std::vector<Node> nodes;
-  Tabulate(nodes, Node(), expr, axes);
-  const std::optional<std::vector<Tensor>> tensors = Fold(nodes.front());
-  if (!tensors) KILN_BUG("an expression of constants does not fold");
-  return tensors->front();
-}
-
 void KeepBytes(Graph& graph, const Goals& goals) {
-  if (!goals.saves_memory) return;
   ForEachRegion(graph.body, [](Region& region) { Hoister(region).Run(); });
   const Constness constness(graph);
   ForEachRegion(graph.body, [&](Region& region) {

@@ -92,13 +92,4 @@ std::vector<LargeWeight> FindLargeWeights(Graph& graph) {
   return Finder().Find(graph);
 }
 
-void Redirect(Node& node, const Value& value,
-              absl::FunctionRef<Expr(const Expr&)> replacement) {
-  RewriteExprs(node, [&](const Expr& root) {
-    return Rewrite(root, [&](const Expr& e) {
-      return e.op() == Op::kLoad && e.source() == value ? replacement(e) : e;
-    });
-  });
-}
-
 }  // namespace kiln::passes

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "compiler/graph/graph.h"
 
 namespace kiln::passes {
@@ -16,10 +15,6 @@ struct LargeWeight {
 };
 
 std::vector<LargeWeight> FindLargeWeights(Graph& graph);
-
-// Replaces each of the node's loads from `value`.
-void Redirect(Node& node, const Value& value,
-              absl::FunctionRef<Expr(const Expr&)> replacement);
 
 }  // namespace kiln::passes
 

@@ -64,7 +64,7 @@ Expr WithLookups(const Expr& root, const Node& node, const CostModel& costs) {
     const Expr& byte = arguments.at(function);
     if (ComputeType(function.dtype()) != function.dtype() ||
         function.dtype() == DType::kString ||
-        !costs.ChooseLookup(node, Cost(function) - Cost(byte))) {
+        !costs.ChooseLookup(node, Cost(function) - Cost(byte), function == root)) {
       continue;
     }
     const Expr level =
@@ -79,14 +79,27 @@ Expr WithLookups(const Expr& root, const Node& node, const CostModel& costs) {
 }  // namespace
 
 void UseLookups(Graph& graph, const CostModel& costs) {
-  ForEachRegion(graph.body, [&](Region& region) {
-    for (Node& node : region.nodes) {
-      if (Map* map = node.As<Map>()) {
-        map->body = WithLookups(map->body, node, costs);
-      } else if (Reduce* reduce = node.As<Reduce>()) {
-        reduce->epilogue = WithLookups(reduce->epilogue, node, costs);
-      }
+  ExpandNodes(graph.body, [&](Node& node, std::vector<Node>& before) {
+    Map* map = node.As<Map>();
+    Reduce* reduce = node.As<Reduce>();
+    if (map == nullptr && reduce == nullptr) return;
+    Expr& root = map != nullptr ? map->body : reduce->epilogue;
+    const Expr direct = root;
+    root = WithLookups(direct, node, costs);
+    if (root == direct || root.op() != Op::kLoad || !IsByte(root) ||
+        root.source().rank() != 1 || root.operand(0).op() != Op::kCast ||
+        !costs.target().has_byte_lookup) {
+      return;
     }
+    // On its own, a lookup fills whole vectors with bytes.
+    const Value table = root.source();
+    const Expr byte = root.operand(0).operand(0);
+    if (byte.dtype() != DType::kU8 || byte.op() == Op::kLoad) return;
+    root = byte;
+    Node& first = before.emplace_back(node);
+    const Shape& shape = node.output().shape();
+    first.outputs = {Value(DType::kU8, shape)};
+    node.primitive = Map{table(first.output()(Axes(shape)))};
   });
 }
 

@@ -102,7 +102,7 @@ Schedule CostModel::ChooseLoops(const Node& node) const {
   return schedule;
 }
 
-bool CostModel::ChooseLookup(const Node& node, int cost) const {
+bool CostModel::ChooseLookup(const Node& node, int cost, bool is_all) const {
   constexpr int kCostOfLane = 5;
   constexpr int kLeastLanes = 4;
   constexpr int64_t kFewestElements = 1024;  // to be worth the table's bytes
@@ -110,8 +110,10 @@ bool CostModel::ChooseLookup(const Node& node, int cost) const {
       expected_(node.output().size()) < kFewestElements) {
     return false;
   }
+  const bool by_vectors =
+      is_all && target_.has_byte_lookup && ByteSize(node.output().dtype()) == 1;
   return AskWhether("lookup", {&node},
-                    cost >= kCostOfLane * target_.Lanes(sizeof(float)));
+                    by_vectors || cost >= kCostOfLane * target_.Lanes(sizeof(float)));
 }
 
 }  // namespace kiln::passes

@@ -13,6 +13,7 @@
 
 #include "compiler/analysis/access.h"
 #include "compiler/analysis/schedules.h"
+#include "compiler/graph/traversal.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/large_weights.h"
 #include "compiler/passes/passes.h"
@@ -107,9 +108,10 @@ void NarrowWeights(Graph& graph, const CostModel& costs, bool rounds) {
         })) {
       continue;
     }
+    const Expr widened = Cast(DType::kF32, (*narrow)(Axes(value.shape())));
     for (Node* reader : readers) {
-      Redirect(*reader, value, [&](const Expr& load) {
-        return Cast(DType::kF32, Load(*narrow, load.operands()));
+      RewriteExprs(*reader, [&](const Expr& expr) {
+        return InlineElement(expr, value, widened);
       });
       if (!Runs(*reader, Kernel::kProduct)) continue;
       const ProductForm form = MatchProduct(*reader).value();

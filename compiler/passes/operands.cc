@@ -398,15 +398,18 @@ void SubtractColumnSums(Node& node, const ProductForm& form, const Expr& zero,
   Index from = kept;
   from.insert(from.end(), form.depth.begin(), form.depth.end());
   const Expr sum = Expr::Accumulator(DType::kI32);
+  const bool is_known = zero.AsConstant().has_value();
   before.push_back(
       {.primitive =
            Reduce{.extents = Extents(form.depth),
                   .body = ReplaceAxes(form.right, from, Axes(Extents(from))),
-                  .epilogue = sum},
+                  .epilogue = is_known ? sum * zero : sum},
        .outputs = {Value(DType::kI32, shape)},
        .origin = node.origin});
   Expr& epilogue = node.As<Reduce>()->epilogue;
-  epilogue = Replace(epilogue, sum, sum - zero * before.back().output()(kept));
+  const Expr sums = before.back().output()(kept);
+  if (!IsZero(zero))
+    epilogue = Replace(epilogue, sum, sum - (is_known ? sums : zero * sums));
 }
 
 }  // namespace kiln::passes

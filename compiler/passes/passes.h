@@ -22,6 +22,10 @@ void ChooseLayouts(Graph& graph, const Goals& goals);
 // Multiplies the integers where both operands are dequantised bytes.
 void UseIntegerProducts(Graph& graph, const Goals& goals);
 
+// Quantises as early and dequantises as late as it can, so that what is stored
+// between layers is bytes.
+void KeepBytes(Graph& graph, const Goals& goals);
+
 // Computes a Map inside the nodes that read it. The first form leaves alone a
 // computation that is read in another order, which an epilogue may yet take.
 void InlineAlignedMaps(Graph& graph, const Goals& goals);
@@ -58,6 +62,12 @@ void MergeDuplicates(Graph& graph, const Goals& goals);
 
 void FoldConstants(Graph& graph, const Goals& goals);
 
+// Gives a sum of bytes one multiply-add in place of its scales and its bias.
+void FoldScales(Graph& graph, const CostModel& costs);
+
+// Sums a window of bytes in float registers, where that is exact.
+void SumWindowsInFloats(Graph& graph, const CostModel& costs);
+
 // Looks a costly function of one byte up in a table.
 void UseLookups(Graph& graph, const CostModel& costs);
 
@@ -71,8 +81,12 @@ struct Cuts {
 };
 void TileAndFuse(Graph& graph, const CostModel& costs, Cuts cuts);
 
-// Has each tile of attention stop at the last key that its mask lets it see.
+// Has each tile of attention leave out the first and last keys, as far as its
+// mask hides them.
 void SkipHiddenKeys(Graph& graph, CostModel& costs);
+
+// Has each tile of attention take its keys a block at a time.
+void UseOnlineSoftmax(Graph& graph, CostModel& costs);
 
 // Has the steps of a loop read their weights forwards and backwards in turn.
 void AlternateWeights(Graph& graph, const CostModel& costs);

@@ -77,6 +77,7 @@ Target Named(const std::string& name) {
                        .tile_vectors = 2};
   Target zen3 = avx2;
   zen3.instructions.push_back(&kPairedQuarters);
+  zen3.has_byte_lookup = true;
   Target wide = avx2;
   wide.vector_bytes = 64;
   Target narrow_units = wide;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/analysis/schedules.h"
+#include "compiler/graph/traversal.h"
 #include "compiler/passes/large_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
@@ -50,11 +51,12 @@ void ShareTables(Graph& graph, const CostModel&) {
     });
     if (twin == all.end()) continue;
     const Value& panels = twin->value;
+    const Index i = Axes(table.shape());
+    const Dim width = panels.dim(2);
+    const Expr element = panels(FloorDiv(i[0], width), i[1], Mod(i[0], width));
     for (Node* reader : readers) {
-      Redirect(*reader, table, [&](const Expr& load) {
-        const Expr width = panels.dim(2);
-        return panels(load.operand(0) / width, load.operand(1),
-                      load.operand(0) % width);
+      RewriteExprs(*reader, [&](const Expr& expr) {
+        return InlineElement(expr, table, element);
       });
     }
   }

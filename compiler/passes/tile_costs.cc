@@ -109,6 +109,19 @@ bool CostModel::ChooseToSkipKeys(const Node& scores) const {
          AskWhether("hidden", {&scores}, true);
 }
 
+int64_t CostModel::ChooseKeyBlock(const Node& scores) const {
+  constexpr int64_t kBlock = 256;
+  // Fewer stay in cache as they are, and gain nothing.
+  constexpr int64_t kFewestKeys = 1024;
+  const Dim keys = scores.output().dim(-1);
+  const int64_t width = ScheduleOf(scores).columns;
+  const int64_t block = kBlock / width * width;
+  if (!IsPrepared(scores) || target_.SavesMemory() ||
+      keys.upper() < kFewestKeys)
+    return 0;
+  return AskNumber("keys", {&scores}, block, {0, 2 * block});
+}
+
 // Every band reads the weights again, so they must stay in cache too.
 bool CostModel::SuitsBands(const Node& node) const {
   if (target_.SavesMemory()) return false;

@@ -112,9 +112,16 @@ Expr DequantizedWeights(const Expr& load, absl::Span<const Dim> depth) {
 // Quantises, and dequantises again.
 Value Rounded(const Value& value, const Encoding& encoding, const Node& like,
               std::vector<Node>& nodes) {
-  const auto [scale, zero] = encoding;
   const Shape& shape = value.shape();
   const Index i = Axes(shape);
+  const int zero = encoding.zero;
+  Expr scale = Expr::Float(DType::kF32, encoding.scale);
+  if (const std::vector<float>& scales = encoding.channel_scales;
+      !scales.empty()) {
+    Tensor table(DType::kF32, {std::ssize(scales)});
+    std::memcpy(table.mutable_data(), scales.data(), table.byte_size());
+    scale = Value(table)(i.back());
+  }
   const Expr level = Round(value(i) / scale) + zero;
   const Value bytes = AppendMap(
       nodes, like, shape, Cast(DType::kU8, Min(Max(level, 0), kHighestByte)));
@@ -223,7 +230,19 @@ void Expand(Graph& graph, absl::Span<const Layer> layers, const Value& which) {
   graph.body.nodes = std::move(nodes);
 }
 
+// A transformer's residual sums have outliers that bytes would not hold.
+bool KeepsBytes(const Node& node, bool microcontroller) {
+  return microcontroller || node.origin->op_type == "Conv";
+}
+
 }  // namespace
+
+std::optional<ProductForm> MatchLayer(const Node& node, bool microcontroller) {
+  if (node.origin == nullptr) return std::nullopt;
+  std::optional<ProductForm> form = MatchProduct(node);
+  return form || !KeepsBytes(node, microcontroller) ? form
+                                                    : MatchSumOfProducts(node);
+}
 
 std::string NodeName(const Origin& origin) {
   return origin.name.empty() ? absl::StrCat(origin.op_type, "_", origin.output)
@@ -239,9 +258,8 @@ std::vector<Layer> FindLayers(Graph& graph, bool microcontroller) {
   std::vector<Layer> layers;
   for (size_t position = 0; position < graph.body.nodes.size(); ++position) {
     const Node& node = graph.body.nodes[position];
-    std::optional<ProductForm> form = MatchProduct(node);
-    if (!form && microcontroller) form = MatchSumOfProducts(node);
-    if (!form || node.origin == nullptr) continue;
+    const std::optional<ProductForm> form = MatchLayer(node, microcontroller);
+    if (!form) continue;
     Expr input = form->left;
     Expr weights = form->right;
     if (constness.IsFixed(input)) std::swap(input, weights);
@@ -253,12 +271,18 @@ std::vector<Layer> FindLayers(Graph& graph, bool microcontroller) {
         !IsFinite(*weights.source().constant())) {
       continue;
     }
-    layers.push_back({.position = position,
-                      .origin = *node.origin,
-                      .input = input.source(),
-                      .operand = OperandName(graph, flow, node, input.source()),
-                      .weights = weights,
-                      .shares_input = microcontroller});
+    const bool by_channel = !microcontroller && !MatchProduct(node);
+    if (by_channel && (!input.source().dim(-1).is_constant() ||
+                       UsesAny(input.operands().back(), form->depth)))
+      continue;
+    layers.push_back(
+        {.position = position,
+         .origin = *node.origin,
+         .input = input.source(),
+         .operand = OperandName(graph, flow, node, input.source()),
+         .weights = weights,
+         .shares_input = !by_channel && KeepsBytes(node, microcontroller),
+         .by_channel = by_channel});
   }
   return layers;
 }

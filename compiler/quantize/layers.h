@@ -6,10 +6,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "compiler/analysis/product.h"
 #include "compiler/graph/graph.h"
 #include "compiler/quantize/ranges.h"
 
@@ -28,14 +30,20 @@ struct Layer {
   // Whether later element-wise nodes, such as residual sums, read the input as
   // it was quantised, so that its floats need not be kept.
   bool shares_input = false;
+  // A depthwise layer sums no two channels, so each can have its own scale.
+  // They are the input's last axis.
+  bool by_channel = false;
 };
 
 // What a profile calls a node: without a name, its operator and first output.
 std::string NodeName(const Origin& origin);
 
+// A product or a depthwise convolution; on a microcontroller, any sum of
+// products.
+std::optional<ProductForm> MatchLayer(const Node& node, bool microcontroller);
+
 // Folds the graph's constants first. Layers inside control flow are left out.
-// For a microcontroller, depthwise convolutions are layers too, and layers
-// share their inputs.
+// Convolutions share their inputs, and on a microcontroller all layers do.
 std::vector<Layer> FindLayers(Graph& graph, bool microcontroller = false);
 
 void QuantizeLayers(Graph& graph, absl::Span<const Layer> layers);

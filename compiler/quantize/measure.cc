@@ -63,6 +63,13 @@ void Widen(Distribution& distribution, absl::Span<const float> values) {
   }
 }
 
+void WidenPeaks(std::vector<float>& peaks, absl::Span<const float> values,
+                size_t channels) {
+  peaks.resize(channels);
+  for (size_t i = 0; i < values.size(); ++i)
+    peaks[i % channels] = std::max(peaks[i % channels], values[i]);
+}
+
 void Count(Distribution& distribution, absl::Span<const float> values) {
   const double min = distribution.min;
   const double span = distribution.max - min;
@@ -148,7 +155,11 @@ absl::StatusOr<Profile> Calibrate(Graph graph, absl::Span<const Layer> layers,
                                        "a NaN or an infinity reaches " +
                                        layers[k].origin.ToString()));
             }
-            add(profile[probes[k].name], values);
+            Distribution& distribution = profile[probes[k].name];
+            add(distribution, values);
+            if (k < layers.size() && layers[k].by_channel)
+              WidenPeaks(distribution.peaks, values,
+                         layers[k].input.dim(-1).constant());
           }
           return absl::OkStatus();
         });

@@ -37,6 +37,12 @@ absl::Status KeepFloat(const Graph& graph, const std::string& name,
   return absl::OkStatus();
 }
 
+absl::Status NothingToQuantize() {
+  return absl::InvalidArgumentError(
+      "there is nothing to quantise\n  note: that takes an f32 product or "
+      "convolution with constant weights, outside any loop or branch");
+}
+
 std::string Describe(const Errors& errors, const Graph& graph,
                      const std::vector<Layer>& layers) {
   std::string text = "RMS error against the float model:\n";
@@ -76,17 +82,21 @@ absl::Status Quantize(Graph& graph, const Target& target,
   for (const std::string& name : options.keep_float) {
     KILN_RETURN_IF_ERROR(KeepFloat(graph, name, layers));
   }
-  if (layers.empty() || samples.empty()) {
-    return absl::InvalidArgumentError(
-        "there is nothing to quantise\n  note: that takes an f32 product or "
-        "convolution with constant weights, outside any loop or branch");
-  }
+  if (layers.empty() || samples.empty()) return NothingToQuantize();
   KILN_ASSIGN_OR_RETURN(
       const Profile profile,
       Calibrate(graph, layers, samples,
                 options.method == Method::kMinMax ? 0 : kHistogramBins));
+  // Bytes add much error and no speed to a depthwise layer that follows no
+  // ReLU.
+  std::erase_if(layers, [&](const Layer& layer) {
+    return layer.by_channel && profile.at(layer.operand).min < 0;
+  });
+  if (layers.empty()) return NothingToQuantize();
   for (Layer& layer : layers) {
-    layer.encoding = ChooseEncoding(profile.at(layer.operand), options.method);
+    const Distribution& seen = profile.at(layer.operand);
+    layer.encoding = layer.by_channel ? EncodeByChannel(seen)
+                                      : ChooseEncoding(seen, options.method);
   }
   if (report != nullptr) {
     KILN_ASSIGN_OR_RETURN(const Errors errors,

@@ -100,7 +100,7 @@ double Divergence(const Distribution& distribution, const Encoding& encoding) {
 }  // namespace
 
 Encoding ChooseEncoding(const Distribution& distribution, Method method) {
-  const auto& [min, max, histogram] = distribution;
+  const auto& [min, max, histogram, peaks] = distribution;
   const int bins = static_cast<int>(histogram.size());
   if (method == Method::kMinMax || bins == 0 || min == max ||
       (method == Method::kKl && bins <= kHighestByte)) {
@@ -130,6 +130,20 @@ Encoding ChooseEncoding(const Distribution& distribution, Method method) {
   for (int bin = bins - stride; bin > 0; bin -= stride) consider(0, bin);
   for (int bin = stride; bin < end; bin += stride) consider(bin, end);
   return keeping(begin, end);
+}
+
+Encoding EncodeByChannel(const Distribution& distribution) {
+  // A channel has had few values to show its range by, and perhaps only zeros.
+  constexpr float kMargin = 2;
+  constexpr float kLeastShare = 1.0F / 64;
+  const float largest = distribution.max;
+  Encoding encoding;
+  for (const float peak : distribution.peaks) {
+    encoding.channel_scales.push_back(
+        Covering(0, std::clamp(kMargin * peak, kLeastShare * largest, largest))
+            .scale);
+  }
+  return encoding;
 }
 
 }  // namespace kiln::quantize

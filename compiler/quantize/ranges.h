@@ -13,6 +13,7 @@ struct Distribution {
   float min = 0;
   float max = 0;
   std::vector<double> histogram;  // counts in equal bins from min to max
+  std::vector<float> peaks;  // each channel's largest value, where asked for
 };
 
 // By Layer::operand.
@@ -28,11 +29,14 @@ enum class Method : uint8_t {
 struct Encoding {
   float scale = 1;
   int zero = 0;
+  std::vector<float> channel_scales;  // if any, in place of `scale`
 };
 
 inline constexpr int kHighestByte = 255;
 
 Encoding ChooseEncoding(const Distribution& distribution, Method method);
+// For a tensor without negative values.
+Encoding EncodeByChannel(const Distribution& distribution);
 
 }  // namespace kiln::quantize
 

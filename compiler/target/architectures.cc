@@ -71,7 +71,7 @@ absl::Status DescribeX86(const Cpu& cpu, Target& target) {
     SetRegisters(cpu.Has("avx2") ? kAvx : kSixteenVectors, target);
   }
   target.has_fma = cpu.Has("fma");
-  target.has_masked_memory = cpu.Has("avx2");
+  target.has_masked_memory = target.has_byte_lookup = cpu.Has("avx2");
   target.has_f16_conversion = cpu.Has("f16c");
   target.has_prefetch = true;
   target.instructions = {&kDotI16};
@@ -112,6 +112,7 @@ absl::Status DescribeAArch64(const Cpu& cpu, Target& target) {
     return Lacks(target, "NEON, which Kiln needs on AArch64");
   SetRegisters(kNeon, target);
   target.has_fma = target.has_f16_conversion = target.has_prefetch = true;
+  target.has_byte_lookup = true;
   if (cpu.Has("dotprod")) target.instructions = {&kWidenI16, &kDotI8};
   if (cpu.Has("i8mm")) target.instructions.push_back(&kMatrixI8);
   return CheckChoice("ABI", target.abi, {"aapcs", "darwinpcs"});

@@ -79,13 +79,15 @@ inline constexpr ProductInstruction kPairsI8U4 = {.name = "pairs_i8_u4",
 // SDOT
 inline constexpr ProductInstruction kDotI8 = {
     .name = "dot_i8", .left = DType::kI8, .right = DType::kI8, .depth = 4};
-// pmaddubsw, which saturates
+// pmaddubsw, which saturates. It takes two steps, and a register for the
+// constant of the second.
 inline constexpr ProductInstruction kDotU8I7 = {.name = "dot_u8_i7",
                                                 .left = DType::kU8,
                                                 .right = DType::kI8,
                                                 .depth = 4,
                                                 .cycles = 2,
-                                                .largest_weight = 64};
+                                                .largest_weight = 64,
+                                                .spare_rows = 1};
 // Relaxed SIMD's. It takes two steps, and engines would spill a sum for the
 // constant of the second.
 inline constexpr ProductInstruction kRelaxedDot = {.name = "relaxed_dot",

@@ -35,7 +35,8 @@ struct Target {
   bool has_masked_memory = false;  // partial loads and stores are fast
   bool has_f16_conversion = false;
   bool has_prefetch = false;
-  bool has_any_shuffle = true;  // and not only a few fast patterns
+  bool has_byte_lookup = false;  // of a whole vector, in a table of 256 bytes
+  bool has_any_shuffle = true;   // and not only a few fast patterns
   // Bare metal on a core too simple to prefetch, such as a Cortex-M.
   bool microcontroller = false;
   // An engine compiles the code again. It moves a block's loads to its top,

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/loops/text.h"
+#include "compiler/support/check.h"
 #include "compiler/support/status.h"
 #include "compiler/wasm/encode.h"
 #include "compiler/wasm/runtime.h"
@@ -172,6 +173,8 @@ class Lowering {
         return vectors_.Apply(Op::kMulAdd, {x(1), x(2), x(0)});
       case Opcode::kFence:
         return x(0);
+      case Opcode::kLookUp:
+        KILN_BUG("WebAssembly looks bytes up one by one");
       case Opcode::kOffset:
         return Offset(in);
       case Opcode::kAddressOf:

@@ -24,8 +24,8 @@ kiln_rt_function kiln_find_runtime_function(const char* name) {
       ENTRY(find_strings), ENTRY(format_numbers), ENTRY(invert),
       ENTRY(join_strings), ENTRY(least_keys),     ENTRY(match_strings),
       ENTRY(murmur_hash),  ENTRY(parse_numbers),  ENTRY(split_strings),
-      ENTRY(strings),      ENTRY(suppress_boxes), ENTRY(tokenize),
-      ENTRY(unique),       ENTRY(walk_forest),
+      ENTRY(strings),      ENTRY(suppress_boxes), ENTRY(list_boxes),
+      ENTRY(tokenize),     ENTRY(unique),         ENTRY(walk_forest),
   };
   for (size_t i = 0; i < sizeof table / sizeof table[0]; ++i) {
     if (same_text(table[i].name, name)) return table[i].function;

@@ -29,12 +29,19 @@ int kiln_rt_least_keys(const kiln_call* call);
 int kiln_rt_unique(const kiln_call* call);
 
 // Greedy non-maximum suppression, by ascending key. INT32_MAX leaves a box out.
-//   inputs    low and high corners f32[batches, n, 2, 2],
-//             keys i32[batches, classes, n], overlap threshold f32
-//   outputs   count i64[1], selected i64[batches * classes * limit, 3],
-//             scratch i64[2 * n, 2], scratch f32[limit, 4]
-//   integers  batches, classes, n, limit
+// A row is one class of one image.
+//   inputs    which rows i64[rows], keys i32[images, classes, n], low and high
+//             corners f32[images, n, 2, 2], overlap threshold f32
+//   outputs   how many boxes each keeps and then which, i64[rows, limit + 1];
+//             scratch i64[2 * n, 2]
+//   integers  rows, n, classes, limit
 int kiln_rt_suppress_boxes(const kiln_call* call);
+
+// Joins those rows into one list.
+//   inputs    i64[images * classes, limit + 1]
+//   outputs   count i64[1]; image, class and box i64[images * classes * limit,
+//   3] integers  images, classes, limit
+int kiln_rt_list_boxes(const kiln_call* call);
 
 //   inputs    f64[count, n, n]
 //   outputs   f64[count], scratch f64[n, n]

@@ -42,6 +42,8 @@ def _reductions() -> Rows:
     yield "axis 2", Case("ReduceMax", [x, ints(2)])
     yield "", Case("LayerNormalization", [x, Fixed(r(256)), Fixed(r(256))])
     yield "10 of 32000", Case("TopK", [r(8, 32000), ints(10)], outputs=2)
+    detections = [r(1, 2000, 4), r(1, 80, 2000), ints(100), floats(0.5), floats(0.8)]
+    yield "80 classes", Case("NonMaxSuppression", detections)
 
 
 def _windows() -> Rows:
@@ -77,6 +79,10 @@ def _movement() -> Rows:
     yield "", Case("Transpose", [x], {"perm": [0, 2, 1]})
     yield "", Case("Concat", [x, r(32, 128, 64)], {"axis": 2})
     yield "rows", Case("Gather", [Fixed(r(8000, 256)), r.whole(np.int64, 2048, high=8000)])
+    rows = r.whole(np.int64, 2048, 1, high=4096)
+    yield "rows", Case("ScatterND", [r(4096, 256), rows, r(2048, 256)], {"reduction": "add"})
+    places = r.whole(np.int64, 32, 128, 256, high=128)
+    yield "", Case("ScatterElements", [x, places, x], {"axis": 1, "reduction": "max"})
     yield "sparse", Case("NonZero", [x > 0.98])
     yield "half", Case("NonZero", [x > 0])
 

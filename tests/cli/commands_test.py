@@ -199,6 +199,23 @@ class BenchTest(CaseWorkspace):
         self.succeeds("run", model, "--input=x=x.pb", "--threads=3", "-o", "out")
         np.testing.assert_array_equal(self.load_tensor("out/output_1.pb"), np.argsort(-x)[:, :8])
 
+    def test_threads_share_the_classes_of_a_suppression(self):
+        graph = """g (float[N,200,4] b, float[N,30,200] s) => (int64[K,3] y)
+            <int64[1] most = {3}, float[1] overlap = {0.5}>"""
+        model = self.model(graph + "{ y = NonMaxSuppression(b, s, most, overlap) }")
+        # Image n has n + 1 different boxes, which do not meet.
+        groups = np.arange(200) % np.arange(1, 5)[:, None]
+        self.save_tensor("b.pb", (2 * groups[..., None] + [0, 0, 1, 1]).astype(np.float32))
+        scores = np.random.default_rng(1).permutation(4 * 30 * 200).reshape(4, 30, 200)
+        self.save_tensor("s.pb", scores.astype(np.float32))
+        expected = []
+        for image, label in np.ndindex(4, 30):
+            order = np.argsort(-scores[image, label])
+            firsts = np.sort(np.unique(groups[image, order], return_index=True)[1])
+            expected += [[image, label, box] for box in order[firsts[:3]]]
+        self.succeeds("run", model, "--input=b=b.pb", "--input=s=s.pb", "--threads=3", "-o", "out")
+        np.testing.assert_array_equal(self.load_tensor("out/output_0.pb"), expected)
+
     def test_profiles_kernels_under_their_nodes(self):
         bench = ["bench", self.model(self.PRODUCT), "--at=N=8", "--seconds=0", "--profile"]
         self.assertIn("project (MatMul)", self.succeeds(*bench))

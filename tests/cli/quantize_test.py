@@ -66,6 +66,26 @@ class QuantizeTest(TargetWorkspace):
         self.assertIn("layers in int8: 3;", self.compile(*QUANTIZE))
         self.assertTrue(1e-3 < rms_error(self.result(*QUANTIZE), self.result()) < 0.03)
 
+    def test_gives_each_channel_of_a_depthwise_layer_its_own_range(self):
+        sizes = np.geomspace(1, 50, 12, dtype=np.float32).reshape(12, 1, 1)
+        x, w = abs(normal(2, 12, 9, 9)) * sizes, normal(12, 1, 3, 3) / sizes[:, None]
+        self.save("y = Conv<group = 12, pads = [1, 1, 1, 1]>(x, w)", x, w=w)
+        self.assertIn("layers in int8: 1;", self.compile(*QUANTIZE))
+        error = rms_error(self.result(*QUANTIZE, "--verify-passes"), self.result())
+        self.assertTrue(1e-3 < error < 0.02, error)
+        self.save("h = Conv<group = 12>(x, w) y = Conv(h, v)", -x, w=w, v=normal(4, 12, 1, 1))
+        self.assertIn("layers in int8: 1;", self.compile(*QUANTIZE))
+
+    def test_keeps_bytes_through_depthwise_layers_pooling_and_residual_sums(self):
+        nodes = """a = Conv(x, f) b = MaxPool<kernel_shape = [2, 2]>(a) c = Conv(b, g) d = Relu(c)
+            e = Conv<group = 16, pads = [1, 1, 1, 1]>(d, w) h = Conv(e, g) s = Add(h, b)
+            y = Conv(s, last)"""
+        weights = {"f": normal(16, 4, 1, 1), "g": normal(16, 16, 1, 1), "w": normal(16, 1, 3, 3)}
+        self.save(nodes, normal(1, 4, 9, 9), last=normal(3, 16, 1, 1), **weights)
+        listing = self.compile(*QUANTIZE, "-v")
+        self.assertEqual(len(re.findall(r"\bu8\[.* (?:product|windows|columns)\(", listing)), 5)
+        self.assertLess(rms_error(self.result(*QUANTIZE), self.result()), 0.03)
+
     def test_blames_the_layer_that_is_then_kept_float(self):
         x, u, v = normal(8, 16), normal(16, 16), normal(16, 16)
         # One huge channel, which nothing reads, takes the range of the second layer.
@@ -95,7 +115,6 @@ class QuantizeTest(TargetWorkspace):
         nodes = """q = QuantizeLinear(u, scale, zero) w = DequantizeLinear(q, scale, zero)
             p = QuantizeLinear(x, scale, zero) a = DequantizeLinear(p, scale, zero)"""
         fixed = {"scale": np.array(0.02, np.float32), "zero": np.array(0, np.int8)}
-        # The importer folds small weights into floats.
         for size, operand in (8, "a"), (128, "x"):
             x, u, v = normal(2, size), normal(size, size), normal(size, size)
             self.save(f"{nodes} y = MatMul({operand}, w)", x, u=u, **fixed)

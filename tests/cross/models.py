@@ -117,6 +117,9 @@ def quantised(g: Graph) -> None:
         rows = g("DequantizeLinear", g("Reshape", x, np.array([19, 63])), *steps)
         product = g("MatMul", rows, g("DequantizeLinear", *weights(63, 10)))
         g.output("QuantizeLinear", product, *steps)
+        every = g("DequantizeLinear", g.input(np.arange(2100).astype(dtype)), *at(-4, steps[1]))
+        gate = g("DequantizeLinear", g("QuantizeLinear", g("Sigmoid", every), *steps), *steps)
+        g.output("QuantizeLinear", g("Mul", every, gate), *at(-4, steps[1]))
         left = g.input(g.random.whole(dtype, 7, 45))
         g.output("MatMulInteger", left, g.random.whole(np.uint8, 45, 21), dtype(9), np.uint8(200))
 

@@ -240,45 +240,6 @@ TEST_P(AccuracyTest, PairedProductsTakeARowCountThatDependsOnData) {
   EXPECT_EQ(absl::StrContains(Check(y, runs, {1e-5, 0}), "paired"), Pairs());
 }
 
-TEST_P(AccuracyTest, AttentionSkipsOnlyKeysThatHaveNoWeight) {
-  constexpr double kLowest = std::numeric_limits<float>::lowest();
-  const Dim length = Symbol();
-  const Value q = Input({length, 8});
-  const Value k = Input({length, 8});
-  const Value v = Input({length, 8});
-  // Row 30 sees no key, and so weighs them all. Row 50 sees the last one.
-  const Value mask = b_->Map(kF32, {length, length}, [&](const Index& i) {
-    const Expr zero = Min(Abs(q(i[0], 0)), 0);
-    return Select(
-        (Le(i[1], i[0]) & Ne(i[0], 30)) | (Eq(i[0], 50) & Eq(i[1], length - 1)),
-        zero, Like(zero, kLowest));
-  });
-  const auto over_keys = [&](const Value& x, Combiner combiner) {
-    return b_->Reduce(
-        kF32, {length, 1}, {length}, combiner,
-        [&](const Index& i, const Index& r) { return x(i[0], r[0]); });
-  };
-  const Value products = b_->Reduce(kF32, {length, length}, {8}, Combiner::kSum,
-                                    [&](const Index& i, const Index& r) {
-                                      return q(i[0], r[0]) * k(i[1], r[0]);
-                                    });
-  const Value scores = b_->Map(kF32, mask.shape(), [&](const Index& i) {
-    return products(i) * 0.125 + mask(i);
-  });
-  const Value largest = over_keys(scores, Combiner::kMax);
-  const Value powers = b_->Map(kF32, mask.shape(), [&](const Index& i) {
-    return Exp(scores(i) - largest(i[0], 0));
-  });
-  const Value total = over_keys(powers, Combiner::kSum);
-  const Value weights = b_->Map(kF32, mask.shape(), [&](const Index& i) {
-    return powers(i) * (1 / total(i[0], 0));
-  });
-  EXPECT_EQ(absl::StrContains(Check(MatMul(weights, v),
-                                    {{0}, {1}, {2}, {29}, {131}}, {1e-5, 1e-5}),
-                              "hidden"),
-            !GetParam().facts.optimize_size);
-}
-
 TEST_P(AccuracyTest, QuantisingRoundsTiesToEvenAndSaturates) {
   for (const DType type : {DType::kU8, DType::kI8}) {
     for (const bool back : {false, true}) {

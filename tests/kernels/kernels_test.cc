@@ -276,6 +276,71 @@ TEST_P(KernelTest, FunctionsOfAByteAreLookedUp) {
   }
 }
 
+TEST_P(KernelTest, EveryByteIsLookedUpInAnyLane) {
+  for (DType type : {DType::kU8, DType::kI8}) {
+    const Value x = Input({Symbol()}, type);
+    const Value y = b_->Map(type, x.shape(), [&](const Index& i) {
+      Expr hash = Cast(DType::kU32, x(i) + Cast(type, i[0]));
+      for (int round = 0; round < 20; ++round) hash = (hash >> 3) ^ (hash * 77);
+      return hash;
+    });
+    graph_.expected = {{x.dim(0), 4096}};
+    EXPECT_EQ(absl::StrContains(Check(y, {{0}, {15}, {40}, {9001}}), "8[256]"),
+              !TargetFor(GetParam()).SavesMemory());
+  }
+}
+
+TEST_P(KernelTest, DepthwiseLayersAndPoolingKeepBytes) {
+  const auto requantise = [&](const Value& y, double scale, int zero) {
+    const Value bytes = b_->Map(DType::kU8, y.shape(), [&](const Index& i) {
+      return Min(Max(Round(y(i) / scale) + zero, 0), 255);
+    });
+    return b_->Map(kF32, y.shape(), [&](const Index& i) {
+      return Cast(kF32, Cast(DType::kI32, bytes(i)) - zero) * scale;
+    });
+  };
+  for (const int stride : {1, 2}) {
+    const Value x = requantise(Input({1, Symbol(), 13, 21}), 0.25, 100);
+    const Value levels = Weights({21, 5, 5}, DType::kI8);
+    const Value w = b_->Map(kF32, levels.shape(), [&](const Index& i) {
+      return Cast(kF32, levels(i)) * 0.125;
+    });
+    const Value y =
+        requantise(Window(x, 5, stride, 21, 1, Combiner::kSum,
+                          [&](const Index& i, const Index& r,
+                              const Expr& inside, Dim row, Dim column) {
+                            return Guard(inside, x(i[0], row, column, i[3]),
+                                         Expr::Float(kF32, 0)) *
+                                   w(i[3], r[0], r[1]);
+                          }),
+                   2, 131);
+    const Value pooled =
+        b_->Reduce(kF32, {1, y.dim(1), 3, 21}, {2}, Combiner::kMax,
+                   [&](const Index& i, const Index& r) {
+                     return y(0, i[1], 2 * i[2] + r[0], i[3]);
+                   });
+    const std::string text = Check(requantise(pooled, 2, 131), {{0}, {1}, {9}});
+    EXPECT_THAT(text, ::testing::ContainsRegex(": u8[^=]* = reduce sum"));
+    EXPECT_THAT(text, ::testing::ContainsRegex(": u8[^=]* = reduce max"));
+  }
+}
+
+TEST_P(KernelTest, ThreadsShareAScatterAndKeepItsOrder) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const Value base = Input({Symbol(), 20, Symbol()});
+    const Value updates = Input(base.shape());
+    const Value places = Input(base.shape(), DType::kU8);
+    Check(b_->Scatter(base, base.shape(), std::nullopt,
+                      [&](const Index& i) {
+                        std::vector<Expr> index(i.begin(), i.end());
+                        index[axis] =
+                            Cast(DType::kI64, places(i)) % Expr(base.dim(axis));
+                        return GraphBuilder::Update{index, updates(i)};
+                      }),
+          {{1, 1}, {3, 0}, {30, 333}});
+  }
+}
+
 TEST_P(KernelTest, PointwiseAndPoolingTakeBands) {
   const Dim batch = Symbol();
   const Value wide = Activate(Conv(Input({batch, 46, 78, 5}), 3, 1, 21));

@@ -27,6 +27,7 @@ CPUS = {
     "wasm": "--target=wasm --wasm-variant=relaxed",
 }
 WORKSPACE = os.environ.get("BUILD_WORKSPACE_DIRECTORY")
+os.environ.pop("BUILD_WORKING_DIRECTORY", None)  # kiln would look for its files there
 
 
 class ListingTest(Workspace):

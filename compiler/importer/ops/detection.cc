@@ -59,14 +59,20 @@ absl::Status LowerNonMaxSuppression(OpContext& op) {
     return floor ? Select(Gt(x, floor), key, Expr(Scalar::Highest(DType::kI32)))
                  : key;
   });
-  const Dim most = batches * classes * limit;
-  const std::vector<Value> found = op.b.Call(
-      "suppress_boxes",
-      {Corners(op.b, boxes, op.Int("center_point_box", 0) != 0), keys,
-       op.b.Fill({}, overlap)},
-      {batches, classes, count, limit},
-      {Value(DType::kI64, {1}), Value(DType::kI64, {most, 3}),
-       Value(DType::kI64, {2 * count, 2}), Value(DType::kF32, {limit, 4})});
+  const Dim rows = batches * classes;
+  const Value numbers =
+      op.b.Map(DType::kI64, {rows}, [](const Index& i) { return i[0]; });
+  const Value corners =
+      Corners(op.b, boxes, op.Int("center_point_box", 0) != 0);
+  const Value kept = op.b.Call("suppress_boxes",
+                               {numbers, keys, corners, op.b.Fill({}, overlap)},
+                               {rows, count, classes, limit},
+                               {Value(DType::kI64, {rows, limit + 1}),
+                                Value(DType::kI64, {2 * count, 2})})[0];
+  const Dim most = rows * limit;
+  const std::vector<Value> found =
+      op.b.Call("list_boxes", {kept}, {batches, classes, limit},
+                {Value(DType::kI64, {1}), Value(DType::kI64, {most, 3})});
   const Dim total = op.b.ToDim(found[0](0), 0, most.upper());
   return op.SetOutput(0, op.b.Map(DType::kI64, {total, 3},
                                   [&](const Index& i) { return found[1](i); }));
