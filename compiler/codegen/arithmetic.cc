@@ -278,9 +278,11 @@ Value* Arithmetic::FloatExtreme(Op op, Value* a, Value* b) {
   if (IsNumber(b)) return result;
   // A lane of all ones is a NaN, and setting it is cheaper than a blend.
   Value* nan = b_.CreateFCmpUNO(b, b);
-  if (LanesOf(a) == 1) return b_.CreateSelect(nan, b, result);
-  llvm::Type* bits =
-      llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(a->getType()));
+  // For a scalar, x86 would make that a branch that depends on the data.
+  if (LanesOf(a) == 1 && target_.family != Family::kX86)
+    return b_.CreateSelect(nan, b, result);
+  llvm::Type* bits = a->getType()->getWithNewType(
+      b_.getIntNTy(a->getType()->getScalarSizeInBits()));
   return b_.CreateBitCast(
       b_.CreateOr(b_.CreateBitCast(result, bits), b_.CreateSExt(nan, bits)),
       a->getType());

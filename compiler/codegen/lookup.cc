@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/support/check.h"
 #include "compiler/target/resolve.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
@@ -27,27 +28,13 @@ Value* LoadRow(llvm::IRBuilder<>& b, Value* table, int row) {
 
 Value* Arithmetic::LookUp(Value* table, Value* indices) {
   const int lanes = LanesOf(indices);
-  if (target_.has_byte_lookup && lanes % kRow == 0) {
-    const bool x86 = target_.family == Target::Family::kX86;
-    int part = x86 && lanes % 32 == 0 ? 32 : kRow;
-    if (lanes % 64 == 0 && HasFeature(target_, "avx512bw")) part = 64;
-    return InParts(lanes / part, {indices}, [&](Values p) {
-      return x86 ? LookUpOnX86(table, p[0]) : LookUpOnArm(table, p[0]);
-    });
-  }
-  const auto element = [&](Value* index) {
-    return b_.CreateLoad(
-        b_.getInt8Ty(),
-        b_.CreateInBoundsGEP(b_.getInt8Ty(), table,
-                             b_.CreateZExt(index, b_.getInt32Ty())));
-  };
-  if (lanes == 1) return element(indices);
-  Value* result = indices;
-  for (int lane = 0; lane < lanes; ++lane) {
-    result = b_.CreateInsertElement(
-        result, element(b_.CreateExtractElement(indices, lane)), lane);
-  }
-  return result;
+  KILN_CHECK(target_.has_byte_lookup && lanes % kRow == 0);
+  const bool x86 = target_.family == Target::Family::kX86;
+  int part = x86 && lanes % 32 == 0 ? 32 : kRow;
+  if (lanes % 64 == 0 && HasFeature(target_, "avx512bw")) part = 64;
+  return InParts(lanes / part, {indices}, [&](Values p) {
+    return x86 ? LookUpOnX86(table, p[0]) : LookUpOnArm(table, p[0]);
+  });
 }
 
 // A shuffle goes by an index's low four bits, and gives 0 if its highest is

@@ -133,7 +133,8 @@ struct RuntimeCall {
 // in cache. For each point of `counts`, held by the run-time symbols `indices`,
 // the body's one result is the tile of the output that starts at `origin`. No
 // value of the body is larger than it is at point 0. The body has only Map,
-// Reduce, Reshape and DefineDim nodes, and its last node makes the result.
+// Reduce, Reshape and DefineDim nodes, and its last node makes the result. It
+// may also have counted loops of Maps and Reduces, which stack nothing.
 struct Tiled {
   // Along `axis`, a node of the body starts with `count` rows that it also made
   // in the tile before, along the last index. They began at row `from` there.

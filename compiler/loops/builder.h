@@ -77,7 +77,8 @@ class LoopBuilder {
   // Touch only the first `count` (an index) lanes; the others load as 0.
   Reg LoadPartial(Type type, Reg pointer, Reg count);
   void StorePartial(Reg pointer, Reg value, Reg count);
-  // For each u8 of `indices`, that byte of a table of 256.
+  // For each u8 of `indices`, that byte of a table of 256. Only for whole
+  // vectors, on a target that has such a lookup.
   Reg LookUp(Reg table, Reg indices);
   void Copy(Reg to, Reg from, Reg bytes);  // the two do not overlap
   void Prefetch(Reg pointer);  // into the second-level cache; any address

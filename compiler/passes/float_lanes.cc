@@ -100,7 +100,9 @@ Expr FactorInFloats(const Expr& factor) {
 void FoldScales(Graph& graph, const CostModel&) {
   ExpandNodes(graph.body, [](Node& node, std::vector<Node>&) {
     Reduce* reduce = node.As<Reduce>();
-    if (reduce == nullptr || reduce->body.dtype() != DType::kI32) return;
+    if (reduce == nullptr || reduce->combiner != Combiner::kSum ||
+        reduce->body.dtype() != DType::kI32)
+      return;
     reduce->epilogue = Rewrite(reduce->epilogue, [&](const Expr& e) {
       return Quantizes(e)
                  ? WithOneScale(e, Axes(node.output().shape()), INT32_MAX - 127)

@@ -64,7 +64,8 @@ Expr WithLookups(const Expr& root, const Node& node, const CostModel& costs) {
     const Expr& byte = arguments.at(function);
     if (ComputeType(function.dtype()) != function.dtype() ||
         function.dtype() == DType::kString ||
-        !costs.ChooseLookup(node, Cost(function) - Cost(byte), function == root)) {
+        !costs.ChooseLookup(node, Cost(function) - Cost(byte),
+                            function == root)) {
       continue;
     }
     const Expr level =

@@ -112,8 +112,9 @@ bool CostModel::ChooseLookup(const Node& node, int cost, bool is_all) const {
   }
   const bool by_vectors =
       is_all && target_.has_byte_lookup && ByteSize(node.output().dtype()) == 1;
-  return AskWhether("lookup", {&node},
-                    by_vectors || cost >= kCostOfLane * target_.Lanes(sizeof(float)));
+  return AskWhether(
+      "lookup", {&node},
+      by_vectors || cost >= kCostOfLane * target_.Lanes(sizeof(float)));
 }
 
 }  // namespace kiln::passes

@@ -26,18 +26,20 @@ namespace {
 Expr Sum() { return Expr::Accumulator(DType::kF32); }
 Expr Whole(const Value& value) { return value(Axes(value.shape())); }
 
-// Whether `weight` is `power` times something else. It may turn a NaN into 0,
-// since one NaN among a row's powers makes all of its weights NaN.
-bool IsMultiple(const Expr& weight, const Expr& power) {
+// Whether `weight` is `power` times something else. It may turn a NaN into 0
+// once it has met the row's total, which one NaN among the powers spoils for
+// all.
+bool IsMultiple(const Expr& weight, const Expr& power, const Value& total) {
   if (weight == power) return true;
   if (weight.op() == Op::kSelect) {
     const Expr& kept = weight.operand(2);
     return weight.operand(0) == Ne(kept, kept) && IsZero(weight.operand(1)) &&
-           kept != power && IsMultiple(kept, power);
+           std::ranges::count(Loads(kept), total, &Expr::source) > 0 &&
+           IsMultiple(kept, power, total);
   }
   return (weight.op() == Op::kMul || weight.op() == Op::kDiv) &&
          !Contains(weight.operand(1), power) &&
-         IsMultiple(weight.operand(0), power);
+         IsMultiple(weight.operand(0), power, total);
 }
 
 enum Step : uint8_t { kScores, kLargest, kPowers, kTotal, kSum };
@@ -95,13 +97,14 @@ std::optional<Softmax> MatchSoftmax(absl::Span<const Node> members) {
     return std::nullopt;
 
   const ProductForm form = MatchProduct(sum).value();
-  if (!IsView(form.left) || form.right.dtype() != DType::kF32)
+  if (!IsView(form.left) || form.left.source().shape() != powers.shape() ||
+      form.right.dtype() != DType::kF32)
     return std::nullopt;
   Expr weight = form.left;
   for (const Node* node : std::views::reverse(weights))
     weight = InlineElement(weight, node->output(), node->As<Map>()->body);
   const Expr power = Load(powers, form.left.operands());
-  if (!IsMultiple(weight, power)) return std::nullopt;
+  if (!IsMultiple(weight, power, steps[kTotal].output())) return std::nullopt;
   found.factor = Replace(weight, power, Like(power, 1));
   if (UsesAny(found.factor, form.depth)) return std::nullopt;
   found.row = LoadIndex(power).value();
