@@ -69,7 +69,8 @@ bool WeighsBySoftmax(absl::Span<const Node> nodes) {
     const Expr& body = node.As<Map>()->body;
     if (load.source() == scores) {
       Index row = Axes(node.output().shape());
-      const bool aligned = load == scores(row);
+      const bool aligned =
+          node.output().shape() == scores.shape() && load == scores(row);
       row.back() = 0;
       if (!aligned || !largest || largest.rank() != scores.rank() ||
           body != Exp(load - largest(row)))
