@@ -116,13 +116,18 @@ Value Rounded(const Value& value, const Encoding& encoding, const Node& like,
   const Index i = Axes(shape);
   const int zero = encoding.zero;
   Expr scale = Expr::Float(DType::kF32, encoding.scale);
+  Expr steps = value(i) / scale;
   if (const std::vector<float>& scales = encoding.channel_scales;
       !scales.empty()) {
     Tensor table(DType::kF32, {std::ssize(scales)});
     std::memcpy(table.mutable_data(), scales.data(), table.byte_size());
-    scale = Value(table)(i.back());
+    const Value each(table);
+    const Value inverses =
+        Folded(Map{1 / each(Axes(each.shape()))}, DType::kF32, each.shape());
+    scale = each(i.back());
+    steps = value(i) * inverses(i.back());
   }
-  const Expr level = Round(value(i) / scale) + zero;
+  const Expr level = Round(steps) + zero;
   const Value bytes = AppendMap(
       nodes, like, shape, Cast(DType::kU8, Min(Max(level, 0), kHighestByte)));
   return AppendMap(
@@ -279,7 +284,9 @@ std::vector<Layer> FindLayers(Graph& graph, bool microcontroller) {
         {.position = position,
          .origin = *node.origin,
          .input = input.source(),
-         .operand = OperandName(graph, flow, node, input.source()),
+         .operand = by_channel
+                        ? absl::StrCat("the channels of layer ", position)
+                        : OperandName(graph, flow, node, input.source()),
          .weights = weights,
          .shares_input = !by_channel && KeepsBytes(node, microcontroller),
          .by_channel = by_channel});

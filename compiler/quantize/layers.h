@@ -23,7 +23,7 @@ struct Layer {
   Origin origin;
   Value input;
   // The model's input, or the ONNX node, that `input` comes from. Layers with
-  // the same one share a range.
+  // the same one share a range. One that goes by channel has a name of its own.
   std::string operand;
   Expr weights;  // the load
   Encoding encoding;

@@ -76,6 +76,13 @@ class QuantizeTest(TargetWorkspace):
         self.save("h = Conv<group = 12>(x, w) y = Conv(h, v)", -x, w=w, v=normal(4, 12, 1, 1))
         self.assertIn("layers in int8: 1;", self.compile(*QUANTIZE))
 
+    def test_depthwise_layers_on_parts_of_one_node_keep_their_channels_apart(self):
+        nodes = """a, b = Split<axis = 1>(x, parts) c = Conv<group = 20>(a, f)
+            d = Conv<group = 4>(b, g) y = Concat<axis = 1>(c, d)"""
+        weights = {"f": normal(20, 1, 3, 3), "g": normal(4, 1, 3, 3), "parts": np.array([20, 4])}
+        self.save(nodes, abs(normal(2, 24, 9, 9)), **weights)
+        self.assertTrue(1e-3 < rms_error(self.result(*QUANTIZE), self.result()) < 0.02)
+
     def test_keeps_bytes_through_depthwise_layers_pooling_and_residual_sums(self):
         nodes = """a = Conv(x, f) b = MaxPool<kernel_shape = [2, 2]>(a) c = Conv(b, g) d = Relu(c)
             e = Conv<group = 16, pads = [1, 1, 1, 1]>(d, w) h = Conv(e, g) s = Add(h, b)
