@@ -58,7 +58,8 @@ void ReadProfile(const fs::path& file) {
   for (const auto& [name, distribution] : profile->profile) {
     using enum quantize::Method;
     for (const auto method : {kMinMax, kHistogram, kKl}) {
-      const auto [scale, zero] = quantize::ChooseEncoding(distribution, method);
+      const auto [scale, zero, channel_scales] =
+          quantize::ChooseEncoding(distribution, method);
       KILN_CHECK(scale > 0 && std::isfinite(scale));
       KILN_CHECK(zero >= 0 && zero <= quantize::kHighestByte);
     }
