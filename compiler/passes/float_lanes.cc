@@ -18,6 +18,8 @@
 namespace kiln::passes {
 namespace {
 
+constexpr int64_t kMostChannels = 1 << 16;
+
 Expr Sum() { return Expr::Accumulator(DType::kI32); }
 Expr F32(const Expr& x) { return Cast(DType::kF32, x); }
 
@@ -33,20 +35,45 @@ Expr ExactSum(const Expr& e) {
   return exact && exact.dtype() == DType::kI32 ? exact : Expr();
 }
 
+// What a quantisation rounds. Null if it rounds nothing.
+Expr Unrounded(Expr e) {
+  while (e.op() != Op::kRound && !e.operands().empty()) e = e.operand(0);
+  return e.op() == Op::kRound ? e.operand(0) : Expr();
+}
+
+// A clamp before a scale for each channel would keep that scale apart from the
+// others. As a rule the byte's own range does its work, as after a ReLU.
+Expr WithoutIdleClamps(const Expr& byte, Index axes) {
+  const Expr real = Unrounded(byte);
+  if (!real || real.op() != Op::kMul) return byte;
+  const Expr& clamp = real.operand(0);
+  if ((clamp.op() != Op::kMin && clamp.op() != Op::kMax) ||
+      !clamp.operand(1).AsConstant() ||
+      !MatchLine(Replace(byte, clamp, F32(Sum())).operand(0))) {
+    return byte;
+  }
+  const Expr end(clamp.op() == Op::kMin ? Scalar::Highest(byte.dtype())
+                                        : Scalar::Lowest(byte.dtype()));
+  const Expr matters = Ne(Replace(byte, clamp, clamp.operand(1)), end) |
+                       Not(Gt(real.operand(1), 0));
+  const Index all = axes;
+  std::erase_if(axes, [&](Dim axis) { return !Uses(matters, axis); });
+  if (Product(Extents(axes)).upper() > kMostChannels ||
+      Largest(F32(matters), axes) > 0)
+    return byte;
+  return WithoutIdleClamps(Replace(byte, clamp, clamp.operand(0)), all);
+}
+
 // `byte` with one multiply-add before its rounding, if that is as exact.
 Expr WithOneScale(const Expr& byte, Index axes, double reach) {
-  constexpr int64_t kMostChannels = 1 << 16;
   constexpr int64_t kCheckedChannels = 16;
   const Expr exact = ExactSum(byte);
   if (!exact) return byte;
-  const Expr plain = Replace(byte, exact, Sum());
+  const Expr plain = WithoutIdleClamps(Replace(byte, exact, Sum()), axes);
   const std::optional<Line> whole = MatchLine(plain.operand(0));
   if (!whole || !whole->rounded) return byte;
-  Expr real = plain;
-  while (real.op() != Op::kRound && !real.operands().empty())
-    real = real.operand(0);
-  if (real.op() != Op::kRound) return byte;
-  real = real.operand(0);
+  const Expr real = Unrounded(plain);
+  if (!real) return byte;
   const std::optional<Line> line = MatchLine(real);
   std::erase_if(axes, [&](Dim axis) { return !Uses(plain, axis); });
   const int64_t channels = Product(Extents(axes)).upper();

@@ -42,8 +42,8 @@ def _reductions() -> Rows:
     yield "axis 2", Case("ReduceMax", [x, ints(2)])
     yield "", Case("LayerNormalization", [x, Fixed(r(256)), Fixed(r(256))])
     yield "10 of 32000", Case("TopK", [r(8, 32000), ints(10)], outputs=2)
-    detections = [r(1, 2000, 4), r(1, 80, 2000), ints(100), floats(0.5), floats(0.8)]
-    yield "80 classes", Case("NonMaxSuppression", detections)
+    limits = [ints(100), floats(0.5), floats(0.8)]
+    yield "80 classes", Case("NonMaxSuppression", [r(1, 2000, 4), r(1, 80, 2000), *limits])
 
 
 def _windows() -> Rows:
