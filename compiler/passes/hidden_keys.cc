@@ -98,8 +98,11 @@ class MaskReader {
     const Expr hides_first = Le(ReplaceAxis(bias_, key_, 0), kHidden);
     if (hides_first == Expr::Bool(false)) return 0;
     // Most masks show the first key, and are not read again.
-    const Expr closed =
-        Gt(Combined(Combiner::kMin, rows_, Cast(DType::kI32, hides_first)), 0);
+    const Expr closed = Gt(
+        Combined(
+            Combiner::kMin, rows_,
+            Guard(Lt(0, keys_), Cast(DType::kI32, hides_first), Like(all_, 0))),
+        0);
     Shape space = rows_;
     space.push_back(keys_ -
                     Define("unread", Select(closed, Like(all_, 0), all_)));

@@ -27,12 +27,13 @@ class AttentionTest : public KernelTest {
     const Value k = Input({keys, 8});
     const Value v = Input({keys, 20});
     const Shape shape = {queries, keys};
+    const Value noise = Input(shape);  // so that the mask reads memory
     const Value products = b_->Reduce(kF32, shape, {8}, Combiner::kSum,
                                       [&](const Index& i, const Index& r) {
                                         return q(i[0], r[0]) * k(i[1], r[0]);
                                       });
     const Value scores = b_->Map(kF32, shape, [&](const Index& i) {
-      return products(i) * 0.125 + (bias(i[0], i[1]) + Min(Abs(q(i[0], 0)), 0));
+      return products(i) * 0.125 + (bias(i[0], i[1]) + Min(Abs(noise(i)), 0));
     });
     const auto over_keys = [&](const Value& x, Combiner combiner,
                                double floor) {
