@@ -39,8 +39,9 @@ int kiln_rt_suppress_boxes(const kiln_call* call);
 
 // Joins those rows into one list.
 //   inputs    i64[images * classes, limit + 1]
-//   outputs   count i64[1]; image, class and box i64[images * classes * limit,
-//   3] integers  images, classes, limit
+//   outputs   count i64[1],
+//             image, class and box i64[images * classes * limit, 3]
+//   integers  images, classes, limit
 int kiln_rt_list_boxes(const kiln_call* call);
 
 //   inputs    f64[count, n, n]
