@@ -179,6 +179,8 @@ _OWN: dict[str, Callable[..., Array]] = {
     "GatherElements": lambda attributes, x, at: np.take_along_axis(x, at, attributes["axis"]),
     "LogSoftmax": _log_softmax,
     "MaxPool": _max_pool,
+    # ONNX's evaluator also scales 0, which a slope that is not finite turns into NaN.
+    "PRelu": lambda _attributes, x, slope: np.where(x < 0, x * slope, x),
     "Pad": _pad,
     "ReduceMean": _reduce_mean,
     "Resize": _resize,

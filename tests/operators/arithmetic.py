@@ -25,6 +25,8 @@ def elementwise() -> Iterator[Case]:
     slope = r(3)
     leaky = np.where(x < 0, x * slope[:, None, None], x)
     yield Case("PRelu", [x, Fixed(slope)], {}, [leaky], opset=6)
+    zeros = np.zeros(3, np.float32)
+    yield Case("PRelu", [zeros, np.array([np.nan, np.inf, 2], np.float32)], {}, [zeros])
     yield Case("Clip", [r.whole(np.int8, 9), None, Fixed(np.array(5, np.int8))])
     yield Case("Mod", [r.whole(np.int8, 40), r.whole(np.int8, 40) | 1])
     halves = r(21, dtype=np.float16)
