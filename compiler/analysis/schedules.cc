@@ -167,4 +167,13 @@ absl::Status VerifySchedules(const Region& region, const Target& target) {
   return absl::OkStatus();
 }
 
+void DropUnfitSchedules(Region& region, const Target& target) {
+  for (Node& node : region.nodes) {
+    for (Region* inner : Regions(node)) DropUnfitSchedules(*inner, target);
+    if (IsPrepared(node) && !Fault(node, target).empty()) {
+      node.As<Reduce>()->schedule = nullptr;
+    }
+  }
+}
+
 }  // namespace kiln

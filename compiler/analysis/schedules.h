@@ -25,6 +25,8 @@ inline bool IsPrepared(const Node& node) {
 
 // Whether each node has the form that its schedule needs, on this target.
 absl::Status VerifySchedules(const Region& region, const Target& target);
+// Leaves each node that does not have it to plain loops.
+void DropUnfitSchedules(Region& region, const Target& target);
 
 }  // namespace kiln
 

@@ -72,6 +72,13 @@ void Winograd(Graph& graph, Context& context) {
                       context.options.weights == WeightFormat::kAsImported);
 }
 
+void Fold(Graph& graph, Context& context) {
+  passes::FoldConstants(graph, context.goals);
+  // An operand whose elements turn out all equal becomes a number, which no
+  // kernel that expects panels can load.
+  DropUnfitSchedules(graph.body, context.costs.target());
+}
+
 void Narrow(Graph& graph, Context& context) {
   passes::NarrowWeights(graph, context.costs,
                         context.halves == passes::Halves::kAll);
@@ -102,7 +109,7 @@ constexpr Pass kPipeline[] = {
     {"duplicates", Portable<passes::MergeDuplicates>},
     {"inline", Portable<passes::InlineMaps>},
     {"align-constants", Portable<passes::AlignConstants>},
-    {"fold", Portable<passes::FoldConstants>},
+    {"fold", Fold},
     {"fixed-point", Targeted<passes::UseFixedPoint>},
     {"scales", Targeted<passes::FoldScales>},
     {"byte-windows", Targeted<passes::SumWindowsInFloats>},

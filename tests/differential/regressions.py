@@ -65,6 +65,24 @@ def rows_after_far_larger_ones(g: Graph) -> Value:
     return g.op("Conv", x, _fixed(g, 32, 24, 11, 1), pads=[5, 0, 5, 0])
 
 
+def convolution_that_sees_only_padding(g: Graph) -> Value:
+    x = g.op("Pad", g.input([1, 5, 1, 3, 4]), g.ints(0, 0, 1, 2, 1, 0, 0, 0, 1, 1))
+    return g.op("Conv", x, g.input([33, 5, 1, 3, 2]), pads=[0, 1, 1] * 2, strides=[2, 2, 2])
+
+
+def _all_equal_once_folded(g: Graph, *shape: int) -> Value:
+    """Too large for the importer to fold."""
+    return g.op("Max", _fixed(g, *shape), g.constant(5, np.float32))
+
+
+def weights_that_fold_to_one_number(g: Graph) -> Value:
+    return g.op("MatMul", g.input([13, 128]), _all_equal_once_folded(g, 128, 64))
+
+
+def image_that_folds_to_one_number(g: Graph) -> Value:
+    return g.op("Conv", _all_equal_once_folded(g, 1, 32, 16, 16), g.input([32, 32, 3, 3]))
+
+
 _BUILDERS: list[Callable[[Graph], Value]] = [
     window_that_is_one_column,
     window_whose_epilogue_divides_the_row,
@@ -72,6 +90,9 @@ _BUILDERS: list[Callable[[Graph], Value]] = [
     volume_that_could_outgrow_webassembly,
     nan_beside_the_short_phases_of_a_transposed_convolution,
     rows_after_far_larger_ones,
+    convolution_that_sees_only_padding,
+    weights_that_fold_to_one_number,
+    image_that_folds_to_one_number,
 ]
 
 
