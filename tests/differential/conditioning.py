@@ -93,7 +93,16 @@ def _cast_target(node: onnx.NodeProto) -> str:
     return onnx.helper.tensor_dtype_to_np_dtype(types[0]).kind if types else ""
 
 
+def _order_matters(product: onnx.NodeProto, inputs: list[Array]) -> bool:
+    """Whether its large factors could overflow, or make up for small ones that underflow."""
+    attributes = [a.ints for a in product.attribute if a.name == "axes"]
+    axes = tuple(next(iter(attributes + inputs[1:]), ())) or None
+    return bool((np.maximum(np.abs(inputs[0].astype(float)), 1).prod(axes) > 1e30).any())
+
+
 def is_specified(node: onnx.NodeProto, inputs: list[Array]) -> bool:
+    if node.op_type == "ReduceProd" and _order_matters(node, inputs):
+        return False
     limit = _LARGEST_INTEGER if _cast_target(node) in ("i", "u") else _DOMAINS.get(node.op_type)
     if limit is None:
         return True
