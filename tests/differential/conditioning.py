@@ -34,6 +34,8 @@ _DOMAINS |= dict.fromkeys(["ArgMax", "ArgMin", "TopK", "Sign", "Resize", "Einsum
 _LARGEST_INTEGER = 1e9
 
 _SIGNS = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), 1 << 16)
+# Of unequal sizes, or two of one sign would cancel in a difference or a softmax.
+_ERRORS = _SIGNS * np.random.default_rng(1).uniform(1, 1.25, len(_SIGNS)).astype(np.float32)
 
 
 def _largest(x: Array) -> float:
@@ -54,9 +56,9 @@ def _disturbance(seed: int, direction: int) -> Disturbance:
             size = np.abs(y) + _largest(y) + 1
         else:
             return y
-        start = zlib.crc32(node.output[0].encode(), seed) % len(_SIGNS)
-        signs = _SIGNS.take(np.arange(start, start + y.size), mode="wrap").reshape(y.shape)
-        return np.where(np.isfinite(y), y + signs * size * (direction * _NOISE), y).astype(y.dtype)
+        start = zlib.crc32(node.output[0].encode(), seed) % len(_ERRORS)
+        errors = _ERRORS.take(np.arange(start, start + y.size), mode="wrap").reshape(y.shape)
+        return np.where(np.isfinite(y), y + errors * size * (direction * _NOISE), y).astype(y.dtype)
 
     return disturb
 
