@@ -186,6 +186,19 @@ await test("where workers are forbidden, threads fall back and a worker is refus
   assert.match(await visit(isolated, "plain", { worker: true }), /KilnError: cannot run .* worker/);
 });
 
+await test("a workers' script that never arrives ends the wait", async () => {
+  // The page imports the script, and then each worker asks for it.
+  async function visitAnswering(count: number, options: object): Promise<string> {
+    // A server of its own, as a browser would queue this page's request behind the last one's.
+    const server = await serve(folder, { ...POLICY, ...ISOLATION });
+    server.answers.set("workers.mjs", (response, contents) => count-- > 0 && response.end(contents));
+    return visit(server, "late", { ...options, retries: 0, stallTimeout: 5000 }).finally(() => server.close());
+  }
+  assert.equal(await visitAnswering(1, { threads: 2 }), "7 on 1");
+  assert.match(await visitAnswering(1, { worker: true }), /cannot run .* worker: nothing arrived/);
+  assert.match(await visitAnswering(0, { worker: true }), /cannot read .*workers.mjs: nothing arrived/);
+});
+
 await test("loads and releases over and over", async () => {
   assert.equal(await visit(ordinary, "repeat", { times: 100 }), "7 on 1");
   assert.equal(await visit(isolated, "repeat", { times: 5, threads: 2 }), "7 on 2");

@@ -15,6 +15,7 @@ type Job = { args: string[]; inputs: Files } | DiskJob;
 /** The address of the compiler's code comes first, so that it loads while a model does. */
 type Request = { code: string } | Job;
 type Reply = { outcome: MemoryOutcome | DiskOutcome } | { failure: string };
+type Worker = Child<Request, Reply | "ready">;
 
 /** As much as lets the compiler reach its own limits on nesting. */
 const STACK = { stackSizeMb: 256 };
@@ -45,7 +46,7 @@ function newServer(address: string): (job: Job) => Promise<Reply> {
 /** Jobs take turns. */
 export class Compiler {
   readonly #address: string;
-  #worker: Promise<Child<Request, Reply | "ready"> | undefined> | undefined;
+  #worker: Promise<Worker | undefined> | undefined;
   #receive: (reply: Reply) => void = ignore;
   #last: Promise<unknown> = Promise.resolve();
   #idle: ReturnType<typeof setTimeout> | undefined;
@@ -56,15 +57,8 @@ export class Compiler {
   }
 
   /** Starts to load the compiler. Gives nothing where there can be no worker. */
-  wake(): Promise<Child<Request, Reply | "ready"> | undefined> {
-    return (this.#worker ??= new Promise<Child<Request, Reply | "ready">>((resolve, reject) => {
-      const child = spawn<Request, Reply | "ready">((error) => {
-        reject(error);
-        this.#receive({ failure: error.message });
-      }, STACK);
-      child.listen((reply) => (reply === "ready" ? resolve(child) : this.#receive(reply)));
-      child.send({ code: this.#address });
-    }).then((child) => (child.setBusy(false), child), ignore));
+  wake(): Promise<Worker | undefined> {
+    return (this.#worker ??= this.#start());
   }
 
   /** The inputs' paths are relative to where the command runs. What it writes in /out comes back. */
@@ -74,6 +68,26 @@ export class Compiler {
 
   runOnDisk(job: DiskJob): Promise<DiskOutcome> {
     return this.#enqueue(job) as Promise<DiskOutcome>;
+  }
+
+  async #start(): Promise<Worker | undefined> {
+    let child: Worker | undefined;
+    const ready = new Promise((resolve, reject) => {
+      child = spawn((error) => {
+        reject(error);
+        this.#receive({ failure: error.message });
+      }, STACK);
+      child.listen((reply) => (reply === "ready" ? resolve(reply) : this.#receive(reply)));
+      child.send({ code: this.#address });
+    });
+    try {
+      await Transfers.during({}, (transfers) => transfers.once(ready));
+      child?.setBusy(false);
+      return child;
+    } catch {
+      void child?.stop();
+      return undefined;
+    }
   }
 
   #enqueue(job: Job, signal?: AbortSignal): Promise<Outcome> {

@@ -9,6 +9,7 @@ import { hasRelaxedSimd } from "./snippets.ts";
 import { cannotRead } from "./sources.ts";
 import { startEngine } from "./start.ts";
 import { threadCount } from "./thread_count.ts";
+import { Transfers } from "./transfers.ts";
 
 declare const KILN_DESCRIPTION: Description;
 declare const KILN_FILES: Files;
@@ -29,7 +30,9 @@ export async function load(given: LoadOptions = {}): Promise<Model<Values, Value
   const options = { ...given, threads, wasm, weights };
   if (threads > 1 || given.worker) {
     const address = KILN_FILES.workers().href;
-    const workers = await KILN_IMPORT(address).catch((error: Error) => cannotRead(address, error));
+    const workers = await Transfers.during(given, (transfers) =>
+      transfers.once(KILN_IMPORT(address)).catch((error: Error) => cannotRead(address, error)),
+    );
     return workers.load(KILN_DESCRIPTION, options);
   }
   return new LocalModel(await startEngine(KILN_DESCRIPTION, options));

@@ -27,7 +27,8 @@ export interface Receiver {
 
 /** The transfers of one load. An audio worklet has neither timers nor AbortController. */
 export class Transfers {
-  readonly #options: LoadOptions;
+  readonly #retries: number;
+  readonly #stallTimeout: number;
   readonly #waiting = new Set<() => void>();
   #cancelled = false;
 
@@ -50,8 +51,14 @@ export class Transfers {
     }
   }
 
-  private constructor(options: LoadOptions) {
-    this.#options = options;
+  private constructor({ retries = 4, stallTimeout = 10_000 }: LoadOptions) {
+    this.#retries = retries;
+    this.#stallTimeout = stallTimeout;
+  }
+
+  /** What cannot be asked for again, such as a script or a stream, gets the time of all the attempts. */
+  once<T>(work: Promise<T>): Promise<T> {
+    return this.#within(this.#stallTimeout * (this.#retries + 1), work);
   }
 
   /** Fails if `work` takes too long or the load is cancelled. */
@@ -71,12 +78,9 @@ export class Transfers {
   }
 
   async read(source: FileSource, name: string, receiver: Receiver): Promise<void> {
-    const { retries = 4, stallTimeout = 10_000 } = this.#options;
     const { size = NaN } = receiver;
     const remote = isRemote(source);
     const bytes = bytesIn(source);
-    // What cannot be asked for again gets the time of all the attempts.
-    const patience = remote ? stallTimeout : stallTimeout * (retries + 1);
     let at = 0;
     let furthest = 0;
     let failures = 0;
@@ -88,7 +92,7 @@ export class Transfers {
       let opening: Promise<Reader> | undefined;
       let interrupted = false;
       const arrival = <T>(work: Promise<T>): Promise<T> =>
-        this.#within(patience, work).catch((error: Error) => {
+        (remote ? this.#within(this.#stallTimeout, work) : this.once(work)).catch((error: Error) => {
           interrupted = true;
           return cannotRead(name, error);
         });
@@ -117,7 +121,7 @@ export class Transfers {
       } catch (error) {
         if (at > furthest + size / SHARES) [furthest, failures] = [at, 0];
         const mayPass = remote && (error as KilnError).code === "download" && !LASTING.test(`${status}`);
-        if (!(mayPass && failures < retries) || (cache && !interrupted)) throw error;
+        if (!(mayPass && failures < this.#retries) || (cache && !interrupted)) throw error;
         // Wrong contents get one more chance, past the browser's cache.
         if (!interrupted) [at, cache] = [0, "reload"];
       } finally {

@@ -10,6 +10,7 @@ export type Request =
   | { kind: "release" };
 
 export type Reply =
+  | { kind: "started" }
   | { kind: "done"; outputs: Values; memoryBytes: number; threads: number }
   | { kind: "failed"; code: KilnError["code"]; message: string }
   | { kind: "progress"; loaded: number; total: number }

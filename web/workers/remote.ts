@@ -42,6 +42,10 @@ function portableSettings(given: Settings): Promise<Settings> {
   });
 }
 
+function workerFailure(error: Error): Error {
+  return kilnError("download", `cannot run ${import.meta.url} as a worker: ${error.message}`, error);
+}
+
 class RemoteModel extends Signature implements Model<Values, Values> {
   memoryBytes = 0;
   threads = 1;
@@ -53,12 +57,10 @@ class RemoteModel extends Signature implements Model<Values, Values> {
   constructor(description: Description) {
     super(description);
     this.#description = description;
-    const failure = (error: Error): Error =>
-      kilnError("download", `cannot run ${import.meta.url} as a worker: ${error.message}`, error);
     try {
-      this.#child = spawn((error) => this.#abandon(failure(error)));
+      this.#child = spawn((error) => this.#abandon(workerFailure(error)));
     } catch (error) {
-      throw failure(error as Error);
+      throw workerFailure(error as Error);
     }
   }
 
@@ -73,13 +75,15 @@ class RemoteModel extends Signature implements Model<Values, Values> {
         this.#abandon(error);
       }
     });
+    const started = new Promise((resolve) => this.#child.listen(resolve));
     try {
-      await this.#ask({
-        kind: "load",
-        description: this.#description,
-        options,
-        watchKernels: Boolean(given.onKernel),
-      });
+      const watchKernels = Boolean(given.onKernel);
+      const loaded = this.#ask({ kind: "load", description: this.#description, options, watchKernels });
+      // From its first message on, the worker keeps the time limits itself.
+      await Transfers.during(options, (transfers) =>
+        Promise.race([loaded, transfers.once(started).catch((error: Error) => this.#abandon(workerFailure(error)))]),
+      );
+      await loaded;
       return this;
     } catch (error) {
       await this.#child.stop();
@@ -129,7 +133,7 @@ class RemoteModel extends Signature implements Model<Values, Values> {
       onKernel?.(reply.site, reply.start + shift, reply.end + shift, reply.operations);
     } else if (reply.kind === "failed") {
       this.#next()?.reject(kilnError(reply.code, reply.message));
-    } else {
+    } else if (reply.kind === "done") {
       this.memoryBytes = reply.memoryBytes;
       this.threads = reply.threads;
       this.#next()?.resolve(reply.outputs);

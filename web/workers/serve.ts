@@ -18,6 +18,7 @@ async function perform(parent: Parent, request: Request): Promise<Values> {
     return {};
   }
   const { description, options, watchKernels } = request;
+  parent.send({ kind: "started" });
   options.onProgress = (progress) => parent.send({ kind: "progress", ...progress });
   if (watchKernels) {
     options.onKernel = (site, start, end, operations) =>

@@ -7,6 +7,7 @@ import { PAGE_BYTES } from "../loader/heap.ts";
 import { LocalModel } from "../loader/model.ts";
 import { addToTable, I32, tableOf } from "../loader/snippets.ts";
 import { startEngine } from "../loader/start.ts";
+import { Transfers } from "../loader/transfers.ts";
 import { type Child, spawn } from "./channel.ts";
 import { dismiss, Jobs, newBoard } from "./jobs.ts";
 
@@ -113,16 +114,6 @@ class ThreadedModel extends LocalModel {
   }
 }
 
-async function unlessAborted(work: Promise<unknown>, signal?: AbortSignal): Promise<void> {
-  signal?.throwIfAborted();
-  let wake = (): void => undefined;
-  const aborted = new Promise<void>((resolve) => (wake = resolve));
-  signal?.addEventListener("abort", wake);
-  await Promise.race([work, aborted]);
-  signal?.removeEventListener("abort", wake);
-  signal?.throwIfAborted();
-}
-
 export async function loadHere(description: Description, options: Settings): Promise<LocalModel> {
   if (options.threads === 1) return new LocalModel(await startEngine(description, options));
   const memory = sharedMemory(description.layout.staticBytes);
@@ -134,11 +125,11 @@ export async function loadHere(description: Description, options: Settings): Pro
     // The caller's own `wasm` may not be one that is linked for threads.
     if (engine.exports.__stack_pointer) attach(engine, memory, board, helpers);
     else await stopAll(helpers);
-    await unlessAborted(Promise.all(helpers.map(({ settled }) => settled)), options.signal);
-    for (const helper of helpers) {
-      if ((await helper.settled) instanceof Error) engine.threads--;
-      helper.setBusy(false);
-    }
+    const outcomes = await Transfers.during(options, (transfers) =>
+      Promise.all(helpers.map(({ settled }) => transfers.once(settled).catch((error: Error) => error))),
+    );
+    engine.threads -= outcomes.filter((outcome) => outcome instanceof Error).length;
+    for (const helper of helpers) helper.setBusy(false);
     return new ThreadedModel(engine, helpers);
   } catch (error) {
     await stopAll(helpers);
