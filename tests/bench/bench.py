@@ -115,7 +115,10 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _fault(data_set: Path, runner: Runner, half: bool, peer: bool) -> str | None:
+def _fault(data_set: Path, engine: str, runner: Runner, precision: str | None) -> str | None:
+    half = bool(precision) and engine != F32
+    # A peer is not ruled out for rounding a little more than Kiln may.
+    peer = engine not in (KILN, FIXED, F32)
     try:
         verdict = accuracy.judge(data_set, runner.outputs(), half, peer)
     except accuracy.MismatchError as mismatch:
@@ -130,7 +133,7 @@ def _data_set(workload: workloads.Workload) -> Path:
 def _race(
     args: argparse.Namespace, entrants: list[tuple[str, Start]], data_set: Path, result: Result
 ) -> dict[str, Start]:
-    """Records the times and faults of each engine's fastest setting, and returns those."""
+    """Records the times and faults of each engine's fastest right setting, and returns those."""
     with ExitStack() as running:
         loaded = []
         for engine, start in entrants:
@@ -141,16 +144,18 @@ def _race(
             except EngineError as error:
                 result.faults[engine] = str(error)
         times = interleave.measure([entry[2] for entry in loaded], args.seconds, args.threads)
-        ranked = sorted(zip(times, loaded, strict=True), key=lambda e: statistics.median(e[0]))
-        fastest: dict[str, Start] = {}
-        for samples, (engine, start, runner) in ranked:
-            if fastest.setdefault(engine, start) is start:
-                result.times[engine] = samples
-                result.faults.pop(engine, None)
-                # A peer is not ruled out for rounding a little more than Kiln may.
-                half = bool(args.precision) and engine != F32
-                if fault := _fault(data_set, runner, half, engine not in (KILN, FIXED, F32)):
-                    result.faults[engine] = fault
+        judged = [
+            (_fault(data_set, engine, runner, args.precision), samples, engine, start)
+            for samples, (engine, start, runner) in zip(times, loaded, strict=True)
+        ]
+    judged.sort(key=lambda entry: (bool(entry[0]), statistics.median(entry[1])))
+    fastest: dict[str, Start] = {}
+    for fault, samples, engine, start in judged:
+        if fastest.setdefault(engine, start) is start:
+            result.times[engine] = samples
+            result.faults.pop(engine, None)
+            if fault:
+                result.faults[engine] = fault
     return fastest
 
 

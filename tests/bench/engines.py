@@ -96,7 +96,9 @@ def prepare(
     # Knowing the sizes saves onnxruntime shape arithmetic, but can cost it fusions.
     settings = [{}, symbols] if symbols else [{}]
     if compiler.target == "native":
-        return [partial(OrtRunner, job, sizes) for sizes in settings]
+        # Its exact product of bytes is slower, and only some CPUs need it.
+        exactness = [False, True] if job.full_range else [False]
+        return [partial(OrtRunner, job, sizes, exact) for sizes in settings for exact in exactness]
     return [partial(WebRunner, job, engine, job.model, sizes) for sizes in settings]
 
 

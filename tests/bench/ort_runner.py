@@ -64,7 +64,7 @@ class _Api:
 
 
 class OrtRunner:
-    def __init__(self, job: Job, symbols: dict[str, int]) -> None:
+    def __init__(self, job: Job, symbols: dict[str, int], exact_bytes: bool) -> None:
         self._job = job
         self._api = api = _Api()
         environment = api.create(Function.CreateEnv, LOG_ERRORS, b"bench")
@@ -72,7 +72,7 @@ class OrtRunner:
         options = api.create(Function.CreateSessionOptions)
         api.call(Function.SetSessionGraphOptimizationLevel, options, OPTIMISE_ALL)
         api.call(Function.SetIntraOpNumThreads, options, job.threads)
-        if job.full_range:
+        if exact_bytes:
             api.call(Function.AddSessionConfigEntry, options, b"session.x64quantprecision", b"1")
         for name, size in symbols.items():
             api.call(Function.AddFreeDimensionOverrideByName, options, name.encode(), c_int64(size))
