@@ -83,6 +83,11 @@ def image_that_folds_to_one_number(g: Graph) -> Value:
     return g.op("Conv", _all_equal_once_folded(g, 1, 32, 16, 16), g.input([32, 32, 3, 3]))
 
 
+def bytes_that_fold_to_one_number(g: Graph) -> Value:
+    weights = g.cast(_all_equal_once_folded(g, 128, 64), np.int8)
+    return g.op("MatMulInteger", g.input([13, 128], np.uint8), weights)
+
+
 _BUILDERS: list[Callable[[Graph], Value]] = [
     window_that_is_one_column,
     window_whose_epilogue_divides_the_row,
@@ -93,6 +98,7 @@ _BUILDERS: list[Callable[[Graph], Value]] = [
     convolution_that_sees_only_padding,
     weights_that_fold_to_one_number,
     image_that_folds_to_one_number,
+    bytes_that_fold_to_one_number,
 ]
 
 
