@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { resolve } from "node:path";
 
 import { type Browser, launch } from "puppeteer-core";
 
+import { launchFirefox } from "./firefox.ts";
 import { openWebKit } from "./webkit.ts";
 
 const timeout = 120_000;
@@ -10,7 +10,7 @@ const timeout = 120_000;
 /** The Firefox that $FIREFOX names, or else the Chromium on PATH. */
 export function launchBrowser(): Promise<Browser> {
   const { FIREFOX } = process.env;
-  if (FIREFOX) return launch({ browser: "firefox", executablePath: resolve(FIREFOX), timeout });
+  if (FIREFOX) return launchFirefox(FIREFOX, timeout);
   // Under Bazel, the first command says what to install if there is no Chromium.
   const find = "chromium --version >&2 && command -v chromium";
   const executablePath = execFileSync("sh", ["-c", find]).toString().trim();

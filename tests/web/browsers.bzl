@@ -12,7 +12,7 @@ def browser_tests(name, data, env = {}, webkit = False, **kwargs):
       webkit: Adds NAME_webkit, which .ci/run adds too. It needs Debian's webkit2gtk-driver and xvfb.
       **kwargs: As for node_test.
     """
-    data = data + ["//tests/web:browser.ts", "//tests/web:webkit.ts", "@node_modules//:puppeteer-core"]
+    data = data + ["//tests/web:browser"]
     node_test(
         name = name,
         data = data + ["//third_party:firefox"],
