@@ -179,11 +179,12 @@ class ProductGenerator {
         b_.If(b_.Less(begin, all_share ? end : whole), [&] { DecodePanel(e); });
       });
     }
-    // Paired loops have no time to spare for more lines.
+    // Paired loops of narrow vectors have no time to spare for more lines.
+    const bool is_busy = paired_ && target_.vector_bytes < kCacheLine;
     const Prefetcher prefetcher = StartPrefetch(
         e, b_.Max(tiles, b_.Index(1)),
         std::clamp<int64_t>(loops_.row_count.lower() / schedule_.rows,
-                            paired_ ? 4 : 2, 8));
+                            is_busy ? 4 : 2, 8));
     const auto finish = [&](Reg row, const std::vector<Reg>& sums) {
       Emitter tile = e;
       FinishWholeTile(tile, row, sums);
