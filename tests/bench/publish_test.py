@@ -59,6 +59,11 @@ class PublishTest(unittest.TestCase):
         self.assertEqual(race.fastest_rival, NCNN)
         self.assertAlmostEqual(race.least_lead.median, 3)
 
+    def test_the_lead_that_counts_is_the_least_when_the_machine_drifts(self):
+        race = result("race", 1)
+        race.times = {KILN: [1, 1, 2, 3, 3], ORT: [2, 2, 5, 6, 6], NCNN: [3, 3, 4, 9, 9]}
+        self.assertEqual((race.fastest_rival, race.least_lead.median), (ORT, 2))
+
     def test_chart_shows_losses_and_gives_wrong_results_no_bar(self):
         bars = {bar.get("fill"): bar.get("width") for bar in self.chart.findall("{*}rect")[1:]}
         self.assertAlmostEqual(float(bars[chart.WIN]) / float(bars[chart.LOSS]), 8, places=1)

@@ -1,7 +1,6 @@
 """What one run of the benchmark found, and its form in JSON."""
 
 import json
-import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -53,7 +52,9 @@ class Result:
     def fastest_rival(self) -> str | None:
         """Among those whose results are right."""
         right = [peer for peer in RIVALS if peer in self.times and peer not in self.faults]
-        return min(right, key=lambda peer: statistics.median(self.times[peer]), default=None)
+        # Round by round, as a median of times would take in the machine's drift.
+        leads = {peer: lead.median for peer in right if (lead := self.lead(peer, self.times))}
+        return min(leads, key=leads.__getitem__, default=None)
 
     @property
     def least_lead(self) -> Ratio | None:
