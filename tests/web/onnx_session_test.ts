@@ -158,5 +158,25 @@ await test("a page that forbids workers compiles on its own thread", async () =>
   strict.close();
 });
 
+await test("a script that never arrives ends the wait", async () => {
+  async function outcome(address: string, script: string, answered = 0): Promise<string> {
+    // A server of its own, as a browser would queue this page's request behind the last one's.
+    const stalling = await serve(root);
+    stalling.answers.set(script, (response, contents) => answered-- > 0 && response.end(contents));
+    await page.goto(`${stalling.origin}/index.html`);
+    // Five seconds stand for the 50 of all the attempts.
+    await page.evaluate(`{
+      const wait = setTimeout;
+      globalThis.setTimeout = (resume, delay) => wait(resume, delay === 50000 ? 5000 : delay);
+    }`);
+    return String(await page.evaluate(`first("${address}").catch(String)`).finally(() => stalling.close()));
+  }
+  assert.match(await outcome("ahead/model.mjs", "model.mjs"), /cannot read .*model.mjs: nothing arrived/);
+  assert.match(await outcome("three.onnx", "compiler.js"), /cannot read .*compiler.js: nothing arrived/);
+  assert.match(await outcome("three.onnx", "workers.js"), /cannot read .*workers.js: nothing arrived/);
+  // The page has the compiler's script and its worker does not, so the page compiles.
+  assert.equal(await outcome("three.onnx", "compiler.js", 1), "6");
+});
+
 await browser.close();
 server.close();

@@ -5,16 +5,13 @@ import type { Description, Files, Workers } from "./description.ts";
 import { LocalModel } from "./model.ts";
 import { locateParts } from "./parts.ts";
 import type { Values } from "./ports.ts";
+import { importScript } from "./scripts.ts";
 import { hasRelaxedSimd } from "./snippets.ts";
-import { cannotRead } from "./sources.ts";
 import { startEngine } from "./start.ts";
 import { threadCount } from "./thread_count.ts";
-import { Transfers } from "./transfers.ts";
 
 declare const KILN_DESCRIPTION: Description;
 declare const KILN_FILES: Files;
-/** See ../bundle.ts. */
-declare const KILN_IMPORT: (address: string) => Promise<Workers>;
 
 function bestCode({ deterministic }: LoadOptions, threads: number): URL {
   const { wasm, relaxedWasm } = threads > 1 ? KILN_FILES.shared : KILN_FILES;
@@ -29,10 +26,7 @@ export async function load(given: LoadOptions = {}): Promise<Model<Values, Value
   if (KILN_PARTS && KILN_FILES.parts) weights = locateParts([weights].flat(), KILN_FILES.parts, !!given.weights);
   const options = { ...given, threads, wasm, weights };
   if (threads > 1 || given.worker) {
-    const address = KILN_FILES.workers().href;
-    const workers = await Transfers.during(given, (transfers) =>
-      transfers.once(KILN_IMPORT(address)).catch((error: Error) => cannotRead(address, error)),
-    );
+    const workers = await importScript<Workers>(KILN_FILES.workers(), given);
     return workers.load(KILN_DESCRIPTION, options);
   }
   return new LocalModel(await startEngine(KILN_DESCRIPTION, options));

@@ -2,14 +2,12 @@
 
 import { type Facts, metadataOf } from "../compiler/facts.ts";
 import type * as Script from "../compiler/main.ts";
-import type { PortMetadata } from "../loader/api.ts";
+import type { LoadOptions, PortMetadata } from "../loader/api.ts";
 import type { Description } from "../loader/description.ts";
 import { fail } from "../loader/errors.ts";
-import { type Bytes, cannotRead, ignore } from "../loader/sources.ts";
+import { importScript } from "../loader/scripts.ts";
+import { type Bytes, ignore } from "../loader/sources.ts";
 import type { Source } from "./source.ts";
-
-/** See ../bundle.ts. */
-declare const KILN_IMPORT: (address: string) => Promise<typeof Script>;
 
 export const MODEL = "model.onnx";
 
@@ -24,21 +22,15 @@ export interface Ports {
 /** The ports alone, if an input's rank is not known yet. */
 export type Build = { description: Description; files: Script.Files } | { ports: Ports };
 
-let compiler: Promise<Script.Compiler> | undefined;
+let compiler: Script.Compiler | undefined;
 
-function theCompiler(): Promise<Script.Compiler> {
-  const { href } = new URL("./compiler.js", import.meta.url);
-  return (compiler ??= KILN_IMPORT(href).then(
-    ({ Compiler }) => new Compiler(new URL("./kiln.wasm", import.meta.url)),
-    (error: Error) => {
-      compiler = undefined;
-      return cannotRead(href, error);
-    },
-  ));
+async function theCompiler(options: LoadOptions): Promise<Script.Compiler> {
+  const { Compiler } = await importScript<typeof Script>(new URL("./compiler.js", import.meta.url), options);
+  return (compiler ??= new Compiler(new URL("./kiln.wasm", import.meta.url)));
 }
 
-export function wakeCompiler(): void {
-  theCompiler()
+export function wakeCompiler(options: LoadOptions): void {
+  theCompiler(options)
     .then((loaded) => loaded.wake())
     .catch(ignore);
 }
@@ -61,15 +53,14 @@ export interface Job {
   flags: string[];
   /** Gives the file at a path relative to the model, if there can be one. */
   beside(path: string): Source | undefined;
-  signal: AbortSignal | undefined;
 }
 
 /** Adds the external data that it finds beside the model to the job's sources. */
-export async function build(job: Job): Promise<Build> {
-  const { sources, flags, signal } = job;
+export async function build(job: Job, options: LoadOptions): Promise<Build> {
+  const { sources, flags } = job;
   const run = async (...args: string[]): Promise<Script.MemoryOutcome> => {
     const inputs = await Promise.all([...sources].map(async ([name, source]) => [name, await source.bytes()] as const));
-    return (await theCompiler()).runInMemory(args, Object.fromEntries(inputs), signal);
+    return (await theCompiler(options)).runInMemory(args, Object.fromEntries(inputs), options.signal);
   };
   const compile = (): Promise<Script.MemoryOutcome> =>
     run("compile", MODEL, "--output=/out", "--name=model", "--max-file-size=4G", "--quiet", ...flags);

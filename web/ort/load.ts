@@ -3,6 +3,7 @@
 import type { CompileOptions } from "../compiler/flags.ts";
 import type { FileSource, LoadOptions, Model } from "../loader/api.ts";
 import { fail } from "../loader/errors.ts";
+import { importScript } from "../loader/scripts.ts";
 import { isAddress } from "../loader/sources.ts";
 import { loadOnnx } from "./onnx.ts";
 import { resolve, Source } from "./source.ts";
@@ -26,13 +27,6 @@ export interface Options extends LoadOptions {
   compile?: CompileOptions;
 }
 
-/** See ../bundle.ts. */
-declare const KILN_IMPORT: (address: string) => Promise<Loader>;
-
-function importLoader({ href }: URL): Promise<Loader> {
-  return KILN_IMPORT(href).catch((error: Error) => fail("download", `cannot read ${href}: ${error.message}`, error));
-}
-
 /** A stand-in for an .onnx file is `{"kiln": "ADDRESS/NAME.mjs"}`. */
 function loaderNamedIn(bytes: Uint8Array, address?: URL): URL | undefined {
   const text = new TextDecoder().decode(bytes.subarray(0, 4096));
@@ -52,12 +46,12 @@ export async function load(source: ModelSource, options: Options = {}): Promise<
   };
   if ("load" in Object(source)) return run(source as Loader);
   const address = isAddress(source) ? resolve(source) : undefined;
-  if (address && /\.m?js$/.test(address.pathname)) return run(importLoader(address));
+  if (address && /\.m?js$/.test(address.pathname)) return run(importScript<Loader>(address, options));
 
   const model = new Source(source as FileSource, options);
   const standIn = async (): Promise<Model<Values, Values> | undefined> => {
     const loader = loaderNamedIn(await model.bytes(), address);
-    return loader && run(importLoader(loader));
+    return loader && run(importScript<Loader>(loader, options));
   };
   if (KILN_COMPILER) return loadOnnx(model, options, standIn);
   return (

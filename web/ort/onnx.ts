@@ -3,8 +3,9 @@
 import { flagsOf } from "../compiler/flags.ts";
 import type { FileSource, Model } from "../loader/api.ts";
 import type { Description, Workers } from "../loader/description.ts";
+import { importScript } from "../loader/scripts.ts";
 import { hasRelaxedSimd } from "../loader/snippets.ts";
-import { cannotRead, ignore, openReader } from "../loader/sources.ts";
+import { ignore, openReader } from "../loader/sources.ts";
 import { threadCount } from "../loader/thread_count.ts";
 import { build, type Job, MODEL, type Ports, type Sources, wakeCompiler } from "./build.ts";
 import type { Options } from "./load.ts";
@@ -15,9 +16,7 @@ import { openStore, type Store } from "./store.ts";
 type Values = Record<string, unknown>;
 type Loaded = Model<Values, Values>;
 
-/** See ../bundle.ts. */
-declare const KILN_IMPORT: (address: string) => Promise<Workers>;
-/** A hash of kiln.wasm. */
+/** A hash of kiln.wasm. See ../bundle.ts. */
 declare const KILN_BUILD: string;
 
 /** What the store has beside a build's files. */
@@ -33,9 +32,8 @@ const ENTRY = "entry.json";
 const [CODE, SHARED_CODE, WEIGHTS] = ["model.wasm", "model.threads.wasm", "model.weights.bin"];
 const IR_VERSION_TAG = 8;
 
-function importWorkers(): Promise<Workers> {
-  const { href } = new URL("./workers.js", import.meta.url);
-  return KILN_IMPORT(href).catch((error: Error) => cannotRead(href, error));
+function importWorkers(options: Options): Promise<Workers> {
+  return importScript(new URL("./workers.js", import.meta.url), options);
 }
 
 async function start(
@@ -45,7 +43,7 @@ async function start(
 ): Promise<Loaded> {
   const threads = threadCount(options, description);
   const [workers, wasm = "", weights = ""] = await Promise.all([
-    importWorkers(),
+    importWorkers(options),
     file(threads > 1 ? SHARED_CODE : CODE),
     file(WEIGHTS),
   ]);
@@ -94,8 +92,8 @@ class Variant {
   }
 
   async fromCompiler(): Promise<Loaded> {
-    importWorkers().catch(ignore);
-    const built = await build(this.#job);
+    importWorkers(this.#options).catch(ignore);
+    const built = await build(this.#job, this.#options);
     if ("ports" in built) {
       await this.#keep({ ports: built.ports }, []).catch(ignore);
       return this.#unranked(built.ports);
@@ -121,7 +119,7 @@ class Variant {
     // The signal was for the load, which is over.
     const options = { ...this.#options, signal: undefined, onProgress: undefined };
     return new UnrankedModel(ports, async (shapes) => {
-      const variant = new Variant({ ...this.#job, flags: [...this.#job.flags, ...shapes], signal: undefined }, options);
+      const variant = new Variant({ ...this.#job, flags: [...this.#job.flags, ...shapes] }, options);
       return (await variant.fromStore()) ?? variant.fromCompiler();
     });
   }
@@ -155,10 +153,10 @@ export async function loadOnnx(
   };
   const form = !options.deterministic && hasRelaxedSimd() ? "relaxed" : "simd128";
   const flags = [...flagsOf(options.compile), `--wasm-variant=${form}`];
-  const variant = new Variant({ sources, flags, beside, signal: options.signal }, options);
+  const variant = new Variant({ sources, flags, beside }, options);
   const stored = await variant.fromStore();
   if (stored) return stored;
   // The compiler then loads while the rest of the model does.
-  void model.start().then((first) => first === IR_VERSION_TAG && wakeCompiler(), ignore);
+  void model.start().then((first) => first === IR_VERSION_TAG && wakeCompiler(options), ignore);
   return (await standIn()) ?? variant.fromCompiler();
 }
